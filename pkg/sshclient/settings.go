@@ -1,0 +1,155 @@
+package sshclient
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// keyword is an ssh_config keyword, in the lower case that `ssh -G` prints.
+type keyword string
+
+// settings is what ssh would use for one hop.
+type settings struct {
+	hop    Hop
+	home   string
+	values map[keyword][]string
+}
+
+// resolve asks ssh for the hop's settings. A parser of our own would differ from it on Match.
+func resolve(ctx context.Context, configFile string, hop Hop) (*settings, error) {
+	program, err := exec.LookPath("ssh")
+	if err != nil {
+		if configFile != "" {
+			return nil, fmt.Errorf("%s cannot be read, because no ssh is installed", configFile)
+		}
+		return defaultSettings(hop)
+	}
+	args := []string{"-G", "-T"}
+	if configFile != "" {
+		args = append(args, "-F", configFile)
+	}
+	if hop.User != "" {
+		args = append(args, "-l", hop.User)
+	}
+	if hop.Port != 0 {
+		args = append(args, "-p", strconv.Itoa(int(hop.Port)))
+	}
+	var complaints bytes.Buffer
+	command := exec.CommandContext(ctx, program, append(args, "--", hop.Host)...)
+	command.Stderr = &complaints
+	command.WaitDelay = time.Second // a `Match exec` child may hold the pipes
+	output, err := command.Output()
+	if err != nil {
+		if first, _, _ := strings.Cut(strings.TrimSpace(complaints.String()), "\n"); first != "" {
+			err = errors.New(strings.TrimSpace(first))
+		}
+		return nil, fmt.Errorf("ssh cannot read its configuration: %w", err)
+	}
+	// ssh takes ~ from the password file, not from $HOME.
+	account, err := user.Current()
+	if err != nil {
+		return nil, err
+	}
+	return parseSettings(hop, account.HomeDir, string(output)), nil
+}
+
+func defaultSettings(hop Hop) (*settings, error) {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return nil, err
+	}
+	s := parseSettings(hop, home, `port 22
+stricthostkeychecking ask
+identityfile ~/.ssh/id_rsa
+identityfile ~/.ssh/id_ecdsa
+identityfile ~/.ssh/id_ed25519
+userknownhostsfile ~/.ssh/known_hosts ~/.ssh/known_hosts2
+globalknownhostsfile /etc/ssh/ssh_known_hosts /etc/ssh/ssh_known_hosts2`)
+	s.set("hostname", strings.ToLower(hop.Host))
+	s.set("user", localUser())
+	if hop.User != "" {
+		s.set("user", hop.User)
+	}
+	if hop.Port != 0 {
+		s.set("port", strconv.Itoa(int(hop.Port)))
+	}
+	return s, nil
+}
+
+func parseSettings(hop Hop, home, text string) *settings {
+	s := &settings{hop: hop, home: home, values: map[keyword][]string{}}
+	for line := range strings.Lines(text) {
+		name, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), " ")
+		s.values[keyword(name)] = append(s.values[keyword(name)], value)
+	}
+	return s
+}
+
+func (s *settings) set(name keyword, value string) { s.values[name] = []string{value} }
+
+// get gives the keyword's value, or "" where it is unset.
+func (s *settings) get(name keyword) string {
+	if values := s.values[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+// optional is get for the keywords that the value "none" turns off.
+func (s *settings) optional(name keyword) string {
+	if value := s.get(name); value != "none" {
+		return value
+	}
+	return ""
+}
+
+func (s *settings) enabled(name keyword) bool { return s.get(name) == "yes" || s.get(name) == "true" }
+
+func (s *settings) number(name keyword, fallback int) int {
+	if n, err := strconv.Atoi(s.get(name)); err == nil && n > 0 {
+		return n
+	}
+	return fallback
+}
+
+func (s *settings) seconds(name keyword, fallback time.Duration) time.Duration {
+	if n := s.number(name, 0); n > 0 {
+		return time.Duration(n) * time.Second
+	}
+	return fallback
+}
+
+// paths splits a list of files. ssh joins them with spaces and no quotes, so a word that
+// cannot start a path continues the one before it.
+func (s *settings) paths(name keyword) []string {
+	var paths []string
+	for word := range strings.FieldsSeq(s.optional(name)) {
+		if len(paths) == 0 || filepath.IsAbs(word) || strings.ContainsAny(word[:1], "~/%$_") {
+			paths = append(paths, word)
+		} else {
+			paths[len(paths)-1] += " " + word
+		}
+	}
+	for i, path := range paths {
+		paths[i] = s.expandPath(path)
+	}
+	return paths
+}
+
+func localUser() string {
+	account, err := user.Current()
+	if err != nil {
+		return ""
+	}
+	// Windows puts the domain first.
+	return account.Username[strings.LastIndex(account.Username, `\`)+1:]
+}
