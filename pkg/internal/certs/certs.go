@@ -1,0 +1,44 @@
+// Package certs identifies certificate authorities by their keys, since their names repeat.
+package certs
+
+import (
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/hex"
+	"encoding/pem"
+)
+
+// Pin is kubeadm's name for a CA: "sha256:" and the hash of its public key.
+type Pin string
+
+// PinOf hashes the SubjectPublicKeyInfo, so a renewed certificate keeps its pin.
+func PinOf(certificate *x509.Certificate) Pin {
+	sum := sha256.Sum256(certificate.RawSubjectPublicKeyInfo)
+	return Pin("sha256:" + hex.EncodeToString(sum[:]))
+}
+
+// Pins gives the pin of each certificate in a PEM bundle.
+func Pins(bundle []byte) []Pin {
+	var pins []Pin
+	for _, certificate := range Parse(bundle) {
+		pins = append(pins, PinOf(certificate))
+	}
+	return pins
+}
+
+// Short is enough of the pin to tell two apart by eye.
+func (p Pin) Short() string { return string(p[:min(len(p), len("sha256:")+8)]) + "…" }
+
+// Parse reads a PEM bundle as a Go TLS client does: it passes over what it cannot use.
+func Parse(bundle []byte) []*x509.Certificate {
+	var certificates []*x509.Certificate
+	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type != "CERTIFICATE" || len(block.Headers) != 0 {
+			continue
+		}
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+			certificates = append(certificates, certificate)
+		}
+	}
+	return certificates
+}

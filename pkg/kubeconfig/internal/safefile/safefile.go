@@ -1,0 +1,94 @@
+// Package safefile replaces a file so that, whatever happens, it is the old one or the new one.
+package safefile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+// lockPatience outlasts a running `kubectl config`. A lock that stays longer was left by a crash.
+const lockPatience = 2 * time.Second
+
+// Lock takes PATH.lock, as client-go does. The error is fs.ErrExist while another holds it.
+func Lock(ctx context.Context, path string) (unlock func(), err error) {
+	name := path + ".lock"
+	_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, lockPatience, true, func(context.Context) (bool, error) {
+		var file *os.File
+		if file, err = os.OpenFile(name, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err == nil {
+			_ = file.Close()
+		}
+		return !errors.Is(err, fs.ErrExist), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return func() { _ = os.Remove(name) }, nil
+}
+
+// CheckReplaceable refuses a file that a rename would get round or split in two.
+func CheckReplaceable(info fs.FileInfo) error {
+	switch {
+	case !info.Mode().IsRegular():
+		return errors.New("it is not a regular file")
+	case info.Mode().Perm()&0o200 == 0:
+		return errors.New("it is read-only")
+	case linkCount(info) > 1:
+		return errors.New("it has other hard links, which would keep the old content")
+	}
+	return nil
+}
+
+// Replace gives the file at path, which info describes and which is no symlink, new content.
+// Its mode, owner and extended attributes stay.
+func Replace(path string, info fs.FileInfo, content []byte) error {
+	temporary, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".belay-*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(temporary.Name()) }()
+	if err := copyMetadata(temporary, path, info); err != nil {
+		_ = temporary.Close()
+		return fmt.Errorf("cannot keep its owner and mode: %w", err)
+	}
+	if err := fill(temporary, content); err != nil {
+		return err
+	}
+	if err := os.Rename(temporary.Name(), path); err != nil {
+		return err
+	}
+	syncFolder(filepath.Dir(path))
+	return nil
+}
+
+// Create writes a new private file, and has it on the disk before it returns.
+func Create(path string, content []byte) error {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	defer syncFolder(filepath.Dir(path))
+	return fill(file, content)
+}
+
+func fill(file *os.File, content []byte) error {
+	_, err := file.Write(content)
+	if err == nil {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
+}
+
+// syncFolder is best effort: Windows and some file systems cannot do it.
+func syncFolder(path string) {
+	if folder, err := os.Open(path); err == nil {
+		_ = folder.Sync()
+		_ = folder.Close()
+	}
+}

@@ -1,0 +1,160 @@
+// Package yamledit changes one value of a YAML or JSON document, and no other byte.
+//
+// A YAML library would reformat the whole file when it writes. So the library only says where
+// things are; the text is spliced, then parsed again to prove that nothing else changed meaning.
+package yamledit
+
+import (
+	"errors"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Step leads from a node to one of its children.
+type Step struct {
+	name   string
+	isItem bool
+}
+
+// Key selects a mapping's value.
+func Key(name string) Step { return Step{name: name} }
+
+// Item selects the item of a list whose "name" is name.
+func Item(name string) Step { return Step{name: name, isItem: true} }
+
+// Document is parsed text. It never changes: an edit gives a new one.
+type Document struct {
+	text     string
+	encoding encoding
+	root     *yaml.Node
+	// lineStarts holds the offset of each line, then the length of the text.
+	lineStarts []int
+}
+
+// Parse reads the first document of content, which is UTF-8, or UTF-16 with a byte order mark.
+func Parse(content []byte) (*Document, error) {
+	text, encoding, err := decode(content)
+	if err != nil {
+		return nil, err
+	}
+	return parseText(text, encoding)
+}
+
+func parseText(text string, encoding encoding) (*Document, error) {
+	var top yaml.Node
+	if err := yaml.Unmarshal([]byte(text), &top); err != nil {
+		return nil, err
+	}
+	if len(top.Content) == 0 {
+		return nil, errors.New("the document is empty")
+	}
+	d := &Document{text: text, encoding: encoding, root: top.Content[0], lineStarts: []int{0}}
+	for offset, char := range text {
+		// YAML 1.1 counts all of these as line breaks.
+		if strings.ContainsRune("\n\u0085\u2028\u2029", char) || char == '\r' && !strings.HasPrefix(text[offset:], "\r\n") {
+			d.lineStarts = append(d.lineStarts, offset+utf8.RuneLen(char))
+		}
+	}
+	if d.lineStarts[len(d.lineStarts)-1] != len(text) {
+		d.lineStarts = append(d.lineStarts, len(text))
+	}
+	return d, nil
+}
+
+// Bytes gives the document in the encoding that it came in.
+func (d *Document) Bytes() []byte { return d.encoding.encode(d.text) }
+
+// Root is for reading only.
+func (d *Document) Root() *yaml.Node { return d.root }
+
+// Line gives the line of the deepest entry on the path that exists, and whether that is all of it.
+func (d *Document) Line(path ...Step) (line int, complete bool) {
+	node := d.root
+	for _, step := range path {
+		entry, found := find(unalias(node), step)
+		if !found {
+			return line, false
+		}
+		line, node = entry.first().Line, entry.value()
+	}
+	return line, true
+}
+
+// entry is a key with its value, or a list's item.
+type entry struct {
+	parent *yaml.Node
+	index  int
+}
+
+// width is the number of the parent's children that one entry takes.
+func (e entry) width() int {
+	if e.parent.Kind == yaml.MappingNode {
+		return 2
+	}
+	return 1
+}
+
+func (e entry) first() *yaml.Node { return e.parent.Content[e.index] }
+func (e entry) value() *yaml.Node { return e.parent.Content[e.index+e.width()-1] }
+
+func entries(parent *yaml.Node) []entry {
+	var all []entry
+	for e := (entry{parent: parent}); e.index < len(parent.Content); e.index += e.width() {
+		all = append(all, e)
+	}
+	return all
+}
+
+// find gives the last match, which is the one that kubectl reads.
+func find(parent *yaml.Node, step Step) (match entry, found bool) {
+	if step.isItem != (parent.Kind == yaml.SequenceNode) {
+		return entry{}, false
+	}
+	for _, e := range entries(parent) {
+		name := e.first()
+		if step.isItem {
+			named, ok := find(unalias(name), Key("name"))
+			if !ok {
+				continue
+			}
+			name = named.value()
+		}
+		if unalias(name).Value == step.name {
+			match, found = e, true
+		}
+	}
+	return match, found
+}
+
+func unalias(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func (d *Document) lineCount() int { return len(d.lineStarts) - 1 }
+
+// line gives the text of a line, counted from 1, with its line break.
+func (d *Document) line(number int) string {
+	return d.text[d.lineStarts[number-1]:d.lineStarts[number]]
+}
+
+// offset is where a node starts. The parser counts columns in characters.
+func (d *Document) offset(node *yaml.Node) int {
+	offset := d.lineStarts[min(node.Line-1, d.lineCount())]
+	for range node.Column - 1 {
+		_, size := utf8.DecodeRuneInString(d.text[offset:])
+		offset += size
+	}
+	return offset
+}
+
+func (d *Document) newline() string {
+	if strings.HasSuffix(d.line(1), "\r\n") {
+		return "\r\n"
+	}
+	return "\n"
+}
