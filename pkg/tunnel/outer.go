@@ -1,0 +1,116 @@
+package tunnel
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Route is how a scope reaches its bastion: enough for a plugin inside it to log in there too.
+type Route struct {
+	// Via is in ProxyJump syntax, and empty for a direct route.
+	Via            string        `json:"via"`
+	ConfigFile     string        `json:"configFile,omitempty"`
+	KnownHostsFile string        `json:"knownHostsFile,omitempty"`
+	Timeout        time.Duration `json:"timeout,omitempty"`
+	User           string        `json:"user,omitempty"`
+	IdentityFile   string        `json:"identityFile,omitempty"`
+}
+
+// Outer is the scope that this process was started in.
+type Outer struct {
+	Route Route
+	// Cluster and Address are the name and the HOST:PORT of the one API server that it reaches.
+	Cluster, Address string
+	// Files are the user's kubeconfig files.
+	Files []string
+	// Overlay is the path of its overlay, which holds the context that was chosen.
+	Overlay string
+	proxy   string
+}
+
+// Enclosing gives nil outside a scope, and where the scope has ended.
+func Enclosing() *Outer {
+	base, found := strings.CutSuffix(os.Getenv(envOverlay), overlaySuffix)
+	if !found {
+		return nil
+	}
+	files := scopeFiles(base)
+	s, err := files.readSummary()
+	if err != nil || s.Version != summaryVersion || !files.held() {
+		return nil
+	}
+	return &Outer{Route: s.Route, Cluster: s.Cluster, Address: s.Address, Files: s.Files, Overlay: files.overlay(), proxy: s.Proxy}
+}
+
+// Outside gives environ without what a scope added to it.
+func Outside(environ []string) []string {
+	overlay, context, proxy := lookup(environ, envOverlay), lookup(environ, envContext), lookup(environ, proxyVariables[0])
+	if overlay == "" {
+		return slices.Clone(environ)
+	}
+	var outside []string
+	for _, variable := range environ {
+		switch name, value, _ := strings.Cut(variable, "="); {
+		case name == envOverlay, name == envContext, name == "K8S_AUTH_CONTEXT" && value == context:
+		case slices.Contains(proxyVariables, name) && value == proxy:
+		case name == envKubeconfig:
+			files := slices.DeleteFunc(filepath.SplitList(value), func(file string) bool { return file == overlay })
+			outside = append(outside, name+"="+strings.Join(files, string(os.PathListSeparator)))
+		default:
+			outside = append(outside, variable)
+		}
+	}
+	return outside
+}
+
+// lookup gives the last value, as a process would get it.
+func lookup(environ []string, name string) string {
+	for _, variable := range slices.Backward(environ) {
+		if value, found := strings.CutPrefix(variable, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
+// DialContext connects through the scope's proxy, which admits only Address.
+func (o *Outer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, strings.TrimPrefix(o.proxy, "http://"))
+	if err != nil {
+		return nil, fmt.Errorf("its tunnel has closed: %w", err)
+	}
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	defer stop()
+	if err := requestTunnel(conn, address); err != nil {
+		_ = conn.Close()
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		return nil, err
+	}
+	return conn, nil
+}
+
+func requestTunnel(conn net.Conn, address string) error {
+	if _, err := fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n\r\n", address); err != nil {
+		return err
+	}
+	// The buffer swallows nothing: a TLS server says nothing until the client has spoken.
+	reply, err := http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: http.MethodConnect}) //nolint:bodyclose // the body is the tunnel
+	if err != nil {
+		return err
+	}
+	if reply.StatusCode != http.StatusOK {
+		_, reason, _ := strings.Cut(reply.Status, " ")
+		return fmt.Errorf("%s", strings.TrimPrefix(reason, reasonPrefix))
+	}
+	return nil
+}

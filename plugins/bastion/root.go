@@ -1,0 +1,94 @@
+// Package bastion is the `kubectl bastion` plugin.
+package bastion
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/kubectl-belay/belay/plugins/internal/cli"
+	"github.com/kubectl-belay/belay/plugins/internal/console"
+	"github.com/kubectl-belay/belay/plugins/internal/kubeflags"
+	"github.com/kubectl-belay/belay/plugins/internal/route"
+)
+
+// The statuses of the forms that run a command are env's and timeout's: few commands use them.
+const (
+	statusOwnFailure cli.Status = 125
+	statusCannotRun  cli.Status = 126
+	statusNotFound   cli.Status = 127
+	statusSignalBase cli.Status = 128
+)
+
+type plugin struct {
+	*console.Console
+	kube  *kubeflags.Flags
+	route route.Flags
+	args  []string
+}
+
+// Main runs the plugin with the process's own streams, and gives its exit status.
+func Main(args []string) int {
+	p := &plugin{Console: console.New(), kube: kubeflags.New(), args: args}
+	root, run := p.rootCommand(), p.runCommand()
+	root.AddCommand(run, p.setCommand(), p.unsetCommand(), p.listCommand())
+	cli.SetUpRoot(root)
+	root.SetFlagErrorFunc(p.explainFlagError)
+	return cli.Run(root, p.Console, args, func(command *cobra.Command) cli.Statuses {
+		if command == root || command == run {
+			return cli.Statuses{Usage: statusOwnFailure, Failure: statusOwnFailure}
+		}
+		return cli.Statuses{Usage: 2, Failure: 1}
+	})
+}
+
+func (p *plugin) rootCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "bastion [flags] -- KUBECTL_ARGS...",
+		Long: `Run kubectl through an SSH tunnel that lives exactly as long as the command.
+
+The bastion is --via, else the one saved by "kubectl bastion set", else
+$KUBECTL_BASTION. SSH settings come from your own ssh_config.
+
+The exit status is kubectl's own, or 125 if the tunnel could not be opened.`,
+		Example: `  kubectl bastion --via ops@bastion.example.com -- get nodes
+  kubectl bastion set ops@bastion.example.com
+  kubectl bastion -- exec -it debug -- sh
+  kubectl bastion run -- helm list --all-namespaces`,
+		Args: p.requireDash,
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(p.args) == 0 {
+				return command.Help()
+			}
+			return p.runKubectl(command.Context(), args)
+		},
+	}
+	p.addTunnelFlags(command)
+	return command
+}
+
+func (p *plugin) runCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "run [flags] [-- COMMAND ARGS...]",
+		Short: "Run any program, or a shell, through the tunnel",
+		Long: `Run any program through the tunnel. Without one, open $SHELL.
+
+The program gets a KUBECONFIG whose current context leads through the tunnel.
+One context is tunnelled: choose it here, with --context, and not with the
+program's own flags, which this plugin cannot see.
+
+The exit status is the program's own; 125 if the tunnel could not be opened,
+126 if the program cannot run, and 127 if it was not found.`,
+		Example: `  kubectl bastion run -- helm list --all-namespaces
+  kubectl bastion run --context prod -- ./deploy.sh
+  kubectl bastion run`,
+		Args: p.requireDash,
+		RunE: func(command *cobra.Command, args []string) error { return p.runProgram(command.Context(), args) },
+	}
+	p.addTunnelFlags(command)
+	return command
+}
+
+func (p *plugin) addTunnelFlags(command *cobra.Command) {
+	p.route.AddTo(command.Flags(), "the last hop")
+	p.kube.AddTo(command.Flags())
+	p.kube.Show("namespace", "The `NAMESPACE` that the command starts in")
+}

@@ -1,0 +1,70 @@
+package bastion
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/spf13/cobra"
+
+	"github.com/kubectl-belay/belay/plugins/internal/cli"
+)
+
+// kubectlSetVerbs follow `kubectl set`, and would otherwise be saved as a bastion's name.
+var kubectlSetVerbs = []string{"env", "image", "resources", "selector", "serviceaccount", "sa", "subject"}
+
+// requireDash refuses arguments before "--", which could be the plugin's or kubectl's.
+func (p *plugin) requireDash(command *cobra.Command, args []string) error {
+	if len(args) == 0 || command.ArgsLenAtDash() == 0 {
+		return nil
+	}
+	return p.misspelt(command, args[0])
+}
+
+// explainFlagError sees past the unknown flag of `kubectl bastion get pods -o wide`.
+func (p *plugin) explainFlagError(command *cobra.Command, err error) error {
+	words := command.Flags().Args()
+	if len(words) > 0 && (command.Name() == "run" || !command.HasParent() || slices.Contains(kubectlSetVerbs, words[0])) {
+		return p.misspelt(command, words[0])
+	}
+	return cli.Usage(err)
+}
+
+// misspelt gives the right spelling of a command line whose first argument lacks a "--" before it.
+func (p *plugin) misspelt(command *cobra.Command, first string) error {
+	rest := harmlessWords(p.args[slices.Index(p.args, first):])
+	err := cli.Usage(fmt.Errorf("%q must follow \"--\"", first))
+	switch command.Name() {
+	case "run":
+		return cli.Hint(err, "kubectl bastion run -- %s    or, for kubectl's own run: kubectl bastion -- run %[1]s", rest)
+	case "set":
+		err = cli.Usage(errors.New(`"set ` + first + `" is kubectl's, so it must follow "--"`))
+		return cli.Hint(err, "kubectl bastion -- set %s    or, for a bastion of that name: kubectl bastion set ssh://%s", rest, first)
+	}
+	if suggestions := suggestionsFor(command, first); len(suggestions) > 0 {
+		return cli.Hint(err, "kubectl bastion -- %s    or: kubectl bastion %s", rest, suggestions[0])
+	}
+	return cli.Hint(err, "kubectl bastion -- %s", rest)
+}
+
+// suggestionsFor leaves out "get", which is one letter from "set" and never meant as it.
+func suggestionsFor(command *cobra.Command, word string) []string {
+	if word == "get" {
+		return nil
+	}
+	command.SuggestionsMinimumDistance = 1
+	return command.SuggestionsFor(word)
+}
+
+// harmlessWords stops where a secret could stand, since a hint ends up in logs.
+func harmlessWords(words []string) string {
+	end := slices.IndexFunc(words, func(word string) bool {
+		return strings.Contains(word, "=") || strings.Contains(word, "token") && strings.HasPrefix(word, "-") || strings.Contains(word, "password")
+	})
+	if end < 0 {
+		return shellescape.QuoteCommand(words)
+	}
+	return strings.TrimSpace(shellescape.QuoteCommand(words[:end]) + " ...")
+}

@@ -1,0 +1,106 @@
+package console
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+
+	"golang.org/x/term"
+)
+
+// Interactive says whether a person is typing the standard input.
+func (c *Console) Interactive() bool { return isTerminal(c.In) }
+
+// HasTerminal says whether a prompt can be answered, whatever the standard input is.
+func (c *Console) HasTerminal() bool {
+	keyboard, err := openTerminal("CONIN$")
+	if err != nil {
+		return c.Interactive()
+	}
+	_ = keyboard.Close()
+	return true
+}
+
+func openTerminal(windowsName string) (*os.File, error) {
+	if runtime.GOOS == "windows" {
+		return os.OpenFile(windowsName, os.O_RDWR, 0)
+	}
+	return os.OpenFile("/dev/tty", os.O_RDWR, 0)
+}
+
+// Confirm asks a question, which may have several lines. Only y and yes agree.
+func (c *Console) Confirm(ctx context.Context, question string) (bool, error) {
+	answer, err := c.ask(ctx, question+" [y/N]", false)
+	if errors.Is(err, io.EOF) {
+		return false, nil
+	}
+	word := strings.ToLower(strings.TrimSpace(string(answer)))
+	return word == "y" || word == "yes", err
+}
+
+// Secret reads a line without showing it.
+func (c *Console) Secret(ctx context.Context, prompt string) ([]byte, error) {
+	return c.ask(ctx, prompt, true)
+}
+
+// ask reads from the terminal itself, because the standard input may be meant for a command.
+func (c *Console) ask(ctx context.Context, prompt string, hidden bool) ([]byte, error) {
+	c.asking.Lock()
+	defer c.asking.Unlock()
+	keyboard, screen := c.In, c.Err.file
+	if opened, err := openTerminal("CONIN$"); err == nil {
+		defer opened.Close()
+		keyboard = opened
+	}
+	if !isTerminal(screen) {
+		if opened, err := openTerminal("CONOUT$"); err == nil {
+			defer opened.Close()
+			screen = opened
+		}
+	}
+	descriptor := int(keyboard.Fd())
+	state, err := term.GetState(descriptor)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = term.Restore(descriptor, state) }()
+
+	// Holding the stream keeps progress from drawing over the question.
+	c.Err.Status("")
+	c.Err.mutex.Lock()
+	defer c.Err.mutex.Unlock()
+	lines := strings.Split(prompt, "\n")
+	for i, line := range lines {
+		lines[i] = Clean(line)
+	}
+	_, _ = io.WriteString(screen, strings.Join(lines, "\n")+" ")
+
+	type reply struct {
+		text []byte
+		err  error
+	}
+	replies := make(chan reply, 1)
+	go func() {
+		var r reply
+		if hidden {
+			r.text, r.err = term.ReadPassword(descriptor)
+		} else {
+			r.text, r.err = bufio.NewReader(keyboard).ReadBytes('\n')
+		}
+		replies <- r
+	}()
+	var r reply
+	select {
+	case r = <-replies:
+	case <-ctx.Done():
+		r.err = context.Cause(ctx)
+	}
+	if hidden || r.err != nil {
+		_, _ = io.WriteString(screen, "\n")
+	}
+	return r.text, r.err
+}

@@ -1,0 +1,145 @@
+// Package console is where the plugins meet a person: output that cannot drive the terminal,
+// colour, progress and prompts.
+package console
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/fatih/color"
+	"golang.org/x/term"
+)
+
+// Console holds the standard streams. Results go to Out, and all else to Err.
+type Console struct {
+	In       *os.File
+	Out, Err *Stream
+	asking   sync.Mutex
+}
+
+// New uses the process's own streams.
+func New() *Console {
+	return &Console{In: os.Stdin, Out: newStream(os.Stdout, color.Output), Err: newStream(os.Stderr, color.Error)}
+}
+
+// Stream is safe for concurrent use.
+type Stream struct {
+	file     *os.File
+	writer   io.Writer
+	terminal bool
+	coloured bool
+
+	mutex  sync.Mutex
+	status string
+}
+
+func newStream(file *os.File, writer io.Writer) *Stream {
+	terminal := isTerminal(file) && os.Getenv("TERM") != "dumb"
+	return &Stream{file: file, writer: writer, terminal: terminal, coloured: terminal && os.Getenv("NO_COLOR") == ""}
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+// Styled is cleaned text that may carry this package's own colour codes.
+type Styled struct{ text string }
+
+func (s Styled) String() string { return s.text }
+
+// Good is green on a terminal.
+func (s *Stream) Good(text string) Styled { return s.paint(color.FgGreen, text) }
+
+// Warn is yellow on a terminal.
+func (s *Stream) Warn(text string) Styled { return s.paint(color.FgYellow, text) }
+
+// Bad is red on a terminal.
+func (s *Stream) Bad(text string) Styled { return s.paint(color.FgRed, text) }
+
+// Strong is bold on a terminal.
+func (s *Stream) Strong(text string) Styled { return s.paint(color.Bold, text) }
+
+func (s *Stream) paint(attribute color.Attribute, text string) Styled {
+	if !s.coloured {
+		return Styled{Clean(text)}
+	}
+	style := color.New(attribute)
+	style.EnableColor()
+	return Styled{style.Sprint(Clean(text))}
+}
+
+// Printf cleans every argument but a Styled one, so text from elsewhere stays text. Use %s for all.
+func (s *Stream) Printf(format string, args ...any) {
+	cleaned := make([]any, len(args))
+	for i, arg := range args {
+		if cleaned[i] = arg; !isStyled(arg) {
+			cleaned[i] = Clean(fmt.Sprint(arg))
+		}
+	}
+	s.write(fmt.Sprintf(format, cleaned...))
+}
+
+func isStyled(arg any) bool {
+	_, styled := arg.(Styled)
+	return styled
+}
+
+// Table prints rows in columns.
+func (s *Stream) Table(indent string, rows [][]string) {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = Clean(cell)
+		}
+		_, _ = fmt.Fprintln(table, indent+strings.Join(cells, "\t"))
+	}
+	_ = table.Flush()
+	for line := range strings.Lines(text.String()) {
+		s.write(strings.TrimRight(line, " \n") + "\n")
+	}
+}
+
+func (s *Stream) write(text string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.status != "" {
+		text, s.status = eraseLine+text, ""
+	}
+	_, _ = io.WriteString(s.writer, text)
+}
+
+// Clean makes text one line, without the characters that a terminal obeys or that reorder text.
+func Clean(text string) string {
+	return strings.Map(func(char rune) rune {
+		switch {
+		case char == '\n' || char == '\t':
+			return ' '
+		case unicode.In(char, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp):
+			return -1
+		}
+		return char
+	}, text)
+}
+
+// ShortPath writes the home folder as ~.
+func ShortPath(path string) string {
+	home, err := os.UserHomeDir()
+	if rest, inHome := strings.CutPrefix(path, home+string(filepath.Separator)); err == nil && inHome {
+		return filepath.Join("~", rest)
+	}
+	return path
+}
+
+// Count writes a number with its noun, as in "1 pod" and "2 pods".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -1,0 +1,81 @@
+// Package route decides how a plugin reaches a cluster and its machines, and makes the connections.
+package route
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kubectl-belay/belay/pkg/sshclient"
+	"github.com/kubectl-belay/belay/plugins/internal/cli"
+)
+
+// None is the DEST that means "no bastion".
+const None = "none"
+
+// Flags are the bastion and SSH flags of all three plugins.
+type Flags struct {
+	Timeout cli.Timeout
+
+	via        via
+	configFile path
+	knownHosts path
+	identity   path
+	user       string
+	acceptNew  bool
+}
+
+// AddTo adds the flags to a command's. finalHop says what --ssh-user and --ssh-identity log in to.
+func (f *Flags) AddTo(flags *pflag.FlagSet, finalHop string) {
+	flags.VarP(&f.via, "via", "J", "The bastion `DEST`: [USER@]HOST[:PORT] or an ssh_config alias, several with commas, or none")
+	flags.Var(&f.configFile, "ssh-config", "An ssh_config `FILE` in place of yours")
+	flags.Var(&f.knownHosts, "ssh-known-hosts", "A known_hosts `FILE` in place of yours")
+	flags.Var(&f.Timeout, "ssh-timeout", "The deadline for each SSH hop")
+	flags.StringVar(&f.user, "ssh-user", "", "The `USER` on "+finalHop)
+	flags.Var(&f.identity, "ssh-identity", "The only key `FILE` to offer "+finalHop)
+	flags.BoolVar(&f.acceptNew, "ssh-accept-new", false, "Trust and record a new host's key; a changed key still fails")
+}
+
+// via is the value of --via. It is parsed by NewRouter, whose error can carry a hint.
+type via struct {
+	text  string
+	given bool
+}
+
+func (v *via) String() string { return v.text }
+func (v *via) Type() string   { return "DEST" }
+
+func (v *via) Set(text string) error {
+	v.text, v.given = text, true
+	return nil
+}
+
+// path is absolute, so that a plugin inside `kubectl bastion` finds it from any folder.
+type path string
+
+func (p *path) String() string { return string(*p) }
+func (p *path) Type() string   { return "FILE" }
+
+func (p *path) Set(text string) error {
+	if text == "" {
+		return errors.New("the path is empty")
+	}
+	absolute, err := filepath.Abs(text)
+	*p = path(absolute)
+	return err
+}
+
+// Parse reads a DEST, which origin names in an error. None gives an empty route.
+func Parse(text, origin string) (sshclient.Route, error) {
+	if text == None {
+		return nil, nil
+	}
+	hops, err := sshclient.ParseRoute(text)
+	if err != nil {
+		err = fmt.Errorf("the bastion %q (%s) is not valid: %w", text, origin, err)
+		return nil, cli.Hint(err, "write it as [USER@]HOST[:PORT], or as an alias from your ssh_config")
+	}
+	return hops, nil
+}

@@ -1,0 +1,43 @@
+package route
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-belay/belay/pkg/sshclient"
+)
+
+// NodeDest gives the way to a node: its name where its ssh_config entry sets a HostName or a
+// proxy, else its address.
+func (r *Router) NodeDest(ctx context.Context, name, address string) sshclient.Route {
+	// An entry that cannot be read fails again, in better words, when it is dialled.
+	entry, err := r.dialer.Lookup(ctx, sshclient.Hop{Host: name})
+	if err == nil && !entry.HasHostName && !entry.HasProxy() && address != "" {
+		name = address
+	}
+	return sshclient.Route{{Host: name}}
+}
+
+// Machine logs in to dest through the route's bastion, unless dest has a proxy of its own.
+// The caller closes it.
+func (r *Router) Machine(ctx context.Context, route Route, dest sshclient.Route) (*sshclient.Client, error) {
+	subject, hops := fmt.Sprintf("SSH to %s", dest), dest
+	entry, err := r.dialer.Lookup(ctx, dest[0])
+	if err != nil {
+		return nil, r.explain(subject, hops, err)
+	}
+	var from *sshclient.Client
+	ownWay := len(dest) > 1 || entry.HasProxy() && !slices.Equal(entry.ProxyJump, route.Via)
+	if len(route.Via) > 0 && !ownWay && !slices.Equal(dest, route.Via) {
+		if from, err = r.bastion(ctx, route); err != nil {
+			return nil, err
+		}
+		subject, hops = subject+" through "+route.String(), slices.Concat(route.Via, dest)
+	}
+	client, err := r.dialer.Dial(ctx, from, dest, r.flagLogin())
+	if err != nil {
+		return nil, r.explain(subject, hops, err)
+	}
+	return client, nil
+}
