@@ -1,0 +1,133 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kubectl-belay/belay/pkg/kubeconfig"
+)
+
+// Code names a root cause. Codes are stable.
+type Code string
+
+// The root causes. docs/kubeconfig-audit.md gives each one's remedy.
+const (
+	FileInvalid        Code = "file-invalid"
+	DanglingReference  Code = "dangling-reference"
+	BastionFailed      Code = "bastion-failed"
+	Unreachable        Code = "unreachable"
+	CAMismatch         Code = "ca-mismatch"
+	CAMissing          Code = "ca-missing"
+	CAInvalid          Code = "ca-invalid"
+	CAExpired          Code = "ca-expired"
+	NameMismatch       Code = "name-mismatch"
+	ServerCertExpired  Code = "server-cert-expired"
+	ClockSkew          Code = "clock-skew"
+	InsecureTLS        Code = "insecure-tls"
+	ClientCertRejected Code = "client-cert-rejected"
+	ClientCertExpired  Code = "client-cert-expired"
+	ClientCertInvalid  Code = "client-cert-invalid"
+	ClientKeyMismatch  Code = "client-key-mismatch"
+	TokenRejected      Code = "token-rejected"
+	TokenExpired       Code = "token-expired"
+	CredentialMissing  Code = "credential-missing" //nolint:gosec // a code, not a credential
+	AccessDenied       Code = "access-denied"
+	PluginUnusable     Code = "plugin-unusable"
+	PluginNotRun       Code = "plugin-not-run"
+)
+
+// Severity is SeverityError for whatever stops kubectl.
+type Severity string
+
+// The severities.
+const (
+	SeverityError   Severity = "error"
+	SeverityWarning Severity = "warning"
+)
+
+// Status sums up a context.
+type Status string
+
+// The statuses. StatusUnverified is only for a check that the audit chose not to make.
+const (
+	StatusOK         Status = "ok"
+	StatusWarning    Status = "warning"
+	StatusUnverified Status = "unverified"
+	StatusError      Status = "error"
+)
+
+// Report lists the contexts by name. A finding about a whole file has no context.
+type Report struct {
+	Contexts []Context `json:"contexts"`
+	Findings []Finding `json:"findings"`
+}
+
+// Context is the outcome for one context.
+type Context struct {
+	Name   string `json:"name"`
+	File   string `json:"file"`
+	Server string `json:"server"`
+	Status Status `json:"status"`
+	// User is who the server takes the credential for, and Expires when that ends, where known.
+	User    string    `json:"user,omitempty"`
+	Expires time.Time `json:"expires,omitzero"`
+}
+
+// Finding is one root cause. What follows from it is not listed again.
+type Finding struct {
+	Code     Code       `json:"code"`
+	Severity Severity   `json:"severity"`
+	Context  string     `json:"context"`
+	File     string     `json:"file"`
+	Line     int        `json:"line"`
+	Message  string     `json:"message"`
+	Evidence []Evidence `json:"evidence,omitempty"`
+	Hint     string     `json:"hint"`
+}
+
+// Evidence is a fact behind a finding, such as a pin with its date.
+type Evidence struct {
+	Label string `json:"label"`
+	Value string `json:"value"`
+}
+
+// InvalidFile is the report on files that kubectl cannot load.
+func InvalidFile(invalid *kubeconfig.InvalidError) Report {
+	f := newFinding(FileInvalid, invalid.Position, "kubectl cannot load this file: %s.", invalid.Reason).
+		hint("mend the file, or fetch it again from where it came from")
+	return Report{Contexts: []Context{}, Findings: []Finding{*f}}
+}
+
+func newFinding(code Code, at kubeconfig.Position, format string, args ...any) *Finding {
+	return &Finding{Code: code, Severity: SeverityError, File: at.File, Line: at.Line, Message: fmt.Sprintf(format, args...)}
+}
+
+func (f *Finding) hint(format string, args ...any) *Finding {
+	f.Hint = fmt.Sprintf(format, args...)
+	return f
+}
+
+func (f *Finding) show(label, format string, args ...any) *Finding {
+	f.Evidence = append(f.Evidence, Evidence{label, fmt.Sprintf(format, args...)})
+	return f
+}
+
+func (f *Finding) asWarning() *Finding {
+	f.Severity = SeverityWarning
+	return f
+}
+
+func statusOf(findings []Finding) Status {
+	switch {
+	case slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == SeverityError }):
+		return StatusError
+	case slices.ContainsFunc(findings, func(f Finding) bool { return f.Code == PluginNotRun }):
+		return StatusUnverified
+	case len(findings) > 0:
+		return StatusWarning
+	}
+	return StatusOK
+}
+
+func date(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }

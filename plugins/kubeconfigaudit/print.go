@@ -1,0 +1,115 @@
+package kubeconfigaudit
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubectl-belay/belay/pkg/audit"
+	"github.com/kubectl-belay/belay/pkg/kubeconfig"
+	"github.com/kubectl-belay/belay/plugins/internal/cli"
+	"github.com/kubectl-belay/belay/plugins/internal/console"
+)
+
+const indent = "    "
+
+type document struct {
+	SchemaVersion int `json:"schemaVersion"`
+	audit.Report
+}
+
+func (p *plugin) print(reports []audit.Report) error {
+	all := audit.Report{Contexts: []audit.Context{}, Findings: []audit.Finding{}}
+	for _, report := range reports {
+		all.Contexts = append(all.Contexts, report.Contexts...)
+		all.Findings = append(all.Findings, report.Findings...)
+	}
+	if p.output == cli.JSON {
+		return p.Out.JSON(document{console.SchemaVersion, all})
+	}
+	for _, report := range reports {
+		p.printReport(report, len(reports) > 1)
+	}
+	if len(all.Contexts) > 1 {
+		p.printTotals(all.Contexts)
+	}
+	return nil
+}
+
+func (p *plugin) printReport(report audit.Report, nameFile bool) {
+	byContext := map[string][]audit.Finding{}
+	for _, finding := range report.Findings {
+		byContext[finding.Context] = append(byContext[finding.Context], finding)
+	}
+	for _, finding := range byContext[""] {
+		p.Out.Printf("%s %s  %s\n", p.mark(finding), p.Out.Strong(place(finding)), finding.Code)
+		p.printDetails(finding)
+	}
+	for _, context := range report.Contexts {
+		if context.Status == audit.StatusOK {
+			p.printHealthy(context, nameFile)
+		} else if context.Name == "" {
+			continue
+		}
+		for _, finding := range byContext[context.Name] {
+			where := slices.DeleteFunc([]string{context.Server, "(" + place(finding) + ")"}, func(s string) bool { return s == "" || s == "()" })
+			p.Out.Printf("%s %s  %s  %s\n", p.mark(finding), p.Out.Strong(context.Name), finding.Code, strings.Join(where, "  "))
+			p.printDetails(finding)
+		}
+	}
+}
+
+func (p *plugin) printHealthy(context audit.Context, nameFile bool) {
+	line := context.Server
+	if context.User != "" {
+		line += "  as " + context.User
+	}
+	if !context.Expires.IsZero() {
+		line += "  until " + context.Expires.Format(time.DateOnly)
+	}
+	if nameFile {
+		line += "  (" + console.ShortPath(context.File) + ")"
+	}
+	p.Out.Printf("%s %s  %s\n", p.Out.Good("✓"), p.Out.Strong(context.Name), line)
+}
+
+func (p *plugin) printDetails(finding audit.Finding) {
+	p.Out.Printf(indent+"%s\n", finding.Message)
+	rows := make([][]string, len(finding.Evidence))
+	for i, evidence := range finding.Evidence {
+		rows[i] = []string{evidence.Label, evidence.Value}
+	}
+	p.Out.Table(indent, rows)
+	p.Out.Printf(indent+"%s %s\n", p.Out.Strong("hint:"), finding.Hint)
+}
+
+func (p *plugin) printTotals(contexts []audit.Context) {
+	counts := map[audit.Status]int{}
+	for _, context := range contexts {
+		counts[context.Status]++
+	}
+	p.Out.Printf("\n%s: %s ok", console.Count(len(contexts), "context"), counts[audit.StatusOK])
+	for _, tally := range []struct {
+		status audit.Status
+		words  string
+	}{{audit.StatusWarning, "with a warning"}, {audit.StatusUnverified, "unverified"}, {audit.StatusError, "with an error"}} {
+		if counts[tally.status] > 0 {
+			p.Out.Printf(", %s %s", counts[tally.status], tally.words)
+		}
+	}
+	p.Out.Printf("\n")
+}
+
+func (p *plugin) mark(finding audit.Finding) console.Styled {
+	switch {
+	case finding.Severity == audit.SeverityError:
+		return p.Out.Bad("✗")
+	case finding.Code == audit.PluginNotRun:
+		return p.Out.Warn("?")
+	}
+	return p.Out.Warn("!")
+}
+
+func place(finding audit.Finding) string {
+	return kubeconfig.Position{File: console.ShortPath(finding.File), Line: finding.Line}.String()
+}

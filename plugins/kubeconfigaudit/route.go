@@ -1,0 +1,37 @@
+package kubeconfigaudit
+
+import (
+	"context"
+	"errors"
+	"net"
+
+	"github.com/kubectl-belay/belay/pkg/audit"
+	"github.com/kubectl-belay/belay/pkg/kubeconfig"
+	"github.com/kubectl-belay/belay/pkg/sshclient"
+	"github.com/kubectl-belay/belay/plugins/internal/cli"
+	"github.com/kubectl-belay/belay/plugins/internal/route"
+)
+
+// auditRoute connects to the context's bastion, and tells the bastion's faults from the server's.
+func auditRoute(ctx context.Context, router *route.Router, target *kubeconfig.Target) (audit.Route, error) {
+	way, err := router.Resolve(target)
+	if err != nil {
+		return audit.Route{}, blameBastion(err)
+	}
+	dial, err := router.API(ctx, way)
+	if err != nil {
+		return audit.Route{}, blameBastion(err)
+	}
+	if dial == nil {
+		return audit.Route{}, nil
+	}
+	return audit.Route{Name: way.String(), Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if failure, ok := errors.AsType[*sshclient.Error](err); ok && failure.Failure != sshclient.TargetUnreachable {
+			err = blameBastion(err)
+		}
+		return conn, err
+	}}, nil
+}
+
+func blameBastion(err error) error { return &audit.BastionError{Err: err, Hint: cli.HintOf(err)} }
