@@ -1,0 +1,18 @@
+apiVersion: krew.googlecontainertools.github.com/v1alpha2
+kind: Plugin
+metadata:
+  name: bastion
+spec:
+  version: "@VERSION@"
+  homepage: https://github.com/kubectl-belay/belay
+  shortDescription: Run a command through an SSH tunnel
+  description: |
+    Reaches a private API server through an SSH bastion, for exactly as long as
+    one command: kubectl, helm, a playbook or a shell. It uses your own
+    ssh_config, checks host keys, and leaves TLS verification on.
+  platforms:
+  - selector:
+      matchLabels: {os: "@OS@", arch: "@ARCH@"}
+    uri: https://github.com/kubectl-belay/belay/releases/download/@VERSION@/@ARCHIVE@
+    sha256: "@SHA256@"
+    bin: "@PROGRAM@"

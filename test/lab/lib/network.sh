@@ -1,0 +1,59 @@
+# shellcheck shell=bash
+# The lab's networks: a private bridge, and one link from the workstation to the bastion.
+
+API_NAME=api.lab.internal
+BASTION_PUBLIC_IP=10.200.0.1
+declare -A IP=([bastion]=10.201.0.1 [cp1]=10.201.0.11 [cp2]=10.201.0.12 [cp3]=10.201.0.13
+  [node1]=10.201.0.21 [node2]=10.201.0.22 [node3]=10.201.0.23)
+
+make_namespace() {
+  ip netns add "belay-$1"
+  ip -n "belay-$1" link set lo up
+}
+
+remove_namespace() { ip netns del "belay-$1" 2>/dev/null || true; }
+
+make_switch() {
+  make_namespace switch
+  ip -n belay-switch link add br0 up type bridge
+}
+
+# address NAMESPACE LINK IP
+address() {
+  ip -n "belay-$1" addr add "$3/24" dev "$2"
+  ip -n "belay-$1" link set "$2" up
+}
+
+# forwarding HOST 0|1
+forwarding() { echo "$2" | ip netns exec "belay-$1" tee /proc/sys/net/ipv4/ip_forward >/dev/null; }
+
+# plug HOST: gives the host a fresh network namespace on the private bridge.
+plug() {
+  make_namespace "$1"
+  ip -n belay-switch link add "$1" type veth peer name eth0 netns "belay-$1"
+  ip -n belay-switch link set "$1" master br0 up
+  address "$1" eth0 "${IP[$1]}"
+  if [ "$1" = bastion ]; then
+    forwarding bastion 0
+    ip -n belay-ws link del eth0 2>/dev/null || true
+    ip -n belay-ws link add eth0 type veth peer name wan0 netns belay-bastion
+    address ws eth0 10.200.0.2
+    address bastion wan0 "$BASTION_PUBLIC_IP"
+  else
+    ip -n "belay-$1" route add default via "${IP[bastion]}"
+    forwarding "$1" 1
+  fi
+}
+
+unplug() {
+  ip -n belay-switch link del "$1" 2>/dev/null || true
+  remove_namespace "$1"
+}
+
+# private_names: prints the hosts file of the private side.
+private_names() {
+  local name
+  echo "127.0.0.1 localhost"
+  echo "${IP[cp1]} $API_NAME"
+  for name in "${!IP[@]}"; do echo "${IP[$name]} $name"; done
+}
