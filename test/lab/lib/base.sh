@@ -4,7 +4,7 @@
 BASE=$LAB/base
 ETCD_TAG=3.4.23-0
 PACKAGES=systemd,systemd-sysv,dbus,openssh-server,sudo,containerd,runc,containernetworking-plugins,iptables,nftables
-PACKAGES+=,iproute2,conntrack,ethtool,socat,procps,kmod,busybox-static,etcd-server,etcd-client
+PACKAGES+=,iproute2,conntrack,ethtool,socat,procps,kmod,busybox-static,etcd-server,etcd-client,ipset,bindfs
 
 # image NAME ENTRYPOINT ROOTFS: writes a one-layer image archive that `ctr images import` reads.
 image() {
