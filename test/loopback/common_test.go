@@ -23,9 +23,13 @@ type plugin struct {
 var plugins = []plugin{
 	{name: "bastion", job: []string{"--", "get", "namespace", "default"}, badInput: 125, noBastion: 125},
 	{name: "kubeconfig-audit", badInput: 2, noBastion: 1},
+	{name: "teardown", job: []string{"node", "absent", "--ignore-not-found", "--skip-host", "--dry-run"}, badInput: 2, noBastion: 3},
 }
 
 func (p plugin) line(flags ...string) []string {
+	if p.name == "teardown" {
+		return slices.Concat([]string{"kubectl", p.name}, p.job, flags)
+	}
 	return slices.Concat([]string{"kubectl", p.name}, flags, p.job)
 }
 

@@ -1,29 +1,52 @@
 package console
 
 import (
+	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"golang.org/x/term"
 )
 
-const eraseLine = "\r\x1b[K"
-
 // Live says whether Status shows anything.
 func (s *Stream) Live() bool { return s.terminal }
 
-// Status shows one line that the next Status or any other output replaces. Empty text erases it.
+// Status shows lines that the next Status, or any other output, replaces. Empty text erases them.
 // Off a terminal it shows nothing.
-func (s *Stream) Status(text string) {
+func (s *Stream) Status(lines ...string) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if !s.terminal || text == "" && s.status == "" {
+	if !s.terminal {
 		return
 	}
-	line := []rune(Clean(text))
-	// A line that wraps could not be erased.
-	if width, _, err := term.GetSize(int(s.file.Fd())); err == nil && width > 1 && len(line) >= width {
-		line = append(line[:width-2], '…')
+	lines = slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return line == "" })
+	// What wraps, or scrolls off the screen, could not be erased.
+	width, height, err := term.GetSize(int(s.file.Fd()))
+	if err != nil || width < 2 || height < 3 {
+		width, height = 80, 24
 	}
-	s.status = string(line)
-	_, _ = io.WriteString(s.writer, eraseLine+s.status)
+	if len(lines) >= height {
+		lines = append(lines[:height-2], fmt.Sprintf("and %d more", len(lines)-height+2))
+	}
+	for i, line := range lines {
+		chars := []rune(Clean(line))
+		if len(chars) >= width {
+			chars = append(chars[:width-2], '…')
+		}
+		lines[i] = string(chars)
+	}
+	_, _ = io.WriteString(s.writer, s.eraseStatus()+strings.Join(lines, "\n"))
+	s.statusLines = len(lines)
+}
+
+// eraseStatus gives the codes that do it. The caller holds the mutex.
+func (s *Stream) eraseStatus() string {
+	if s.statusLines == 0 {
+		return ""
+	}
+	const eraseLine, lineUp = "\r\x1b[K", "\x1b[A"
+	codes := eraseLine + strings.Repeat(lineUp+eraseLine, s.statusLines-1)
+	s.statusLines = 0
+	return codes
 }

@@ -25,7 +25,9 @@ type Console struct {
 
 // New uses the process's own streams.
 func New() *Console {
-	return &Console{In: os.Stdin, Out: newStream(os.Stdout, color.Output), Err: newStream(os.Stderr, color.Error)}
+	c := &Console{In: os.Stdin, Out: newStream(os.Stdout, color.Output), Err: newStream(os.Stderr, color.Error)}
+	c.Out.sharesScreen = c.Err
+	return c
 }
 
 // Stream is safe for concurrent use.
@@ -34,9 +36,11 @@ type Stream struct {
 	writer   io.Writer
 	terminal bool
 	coloured bool
+	// sharesScreen is a stream whose status must make way for this one's text.
+	sharesScreen *Stream
 
-	mutex  sync.Mutex
-	status string
+	mutex       sync.Mutex
+	statusLines int
 }
 
 func newStream(file *os.File, writer io.Writer) *Stream {
@@ -106,12 +110,12 @@ func (s *Stream) Table(indent string, rows [][]string) {
 }
 
 func (s *Stream) write(text string) {
+	if s.sharesScreen != nil {
+		s.sharesScreen.Status()
+	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.status != "" {
-		text, s.status = eraseLine+text, ""
-	}
-	_, _ = io.WriteString(s.writer, text)
+	_, _ = io.WriteString(s.writer, s.eraseStatus()+text)
 }
 
 // Clean makes text one line, without the characters that a terminal obeys or that reorder text.

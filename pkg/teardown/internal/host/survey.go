@@ -1,0 +1,93 @@
+package host
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Kind is a kind of thing that Kubernetes has on a machine.
+type Kind string
+
+// The kinds, in the order that they are removed.
+const (
+	KindKubelet   Kind = "kubelet"
+	KindContainer Kind = "container"
+	KindCgroup    Kind = "cgroup"
+	KindMount     Kind = "mount"
+	KindPath      Kind = "path"
+	KindSetting   Kind = "setting"
+	KindFirewall  Kind = "firewall"
+	KindRoute     Kind = "route"
+	KindLink      Kind = "link"
+	KindNamespace Kind = "namespace"
+)
+
+// Item is one such thing.
+type Item struct {
+	Kind Kind
+	Name string
+}
+
+func (i Item) String() string { return string(i.Kind) + " " + i.Name }
+
+// Survey is all that Kubernetes has on a machine. It is the plan before a teardown, and empty after one.
+type Survey struct {
+	Items []Item
+	// Unknown are files in state folders that Kubernetes did not make.
+	Unknown []string
+	// Notes say what cannot be removed safely, and what to do about it.
+	Notes []string
+}
+
+// After a teardown and a reboot, systemd starts the kubelet every few seconds and it exits at
+// once. That is how kubeadm expects to find it, so only one that has lasted counts as running.
+const kubeletRunsScript = `systemctl is-active --quiet kubelet.service || exit 0
+started=$(systemctl show kubelet.service -p ActiveEnterTimestampMonotonic --value); read -r uptime _ </proc/uptime
+[ ! -e ` + kubeletKubeconfig + ` ] && [ $((${uptime%.*} - started / 1000000)) -lt 5 ] || echo kubelet.service`
+
+// Survey only reads. Inspect must have run.
+func (h *Host) Survey(ctx context.Context) (Survey, error) {
+	var survey Survey
+	add := func(kind Kind, names ...string) {
+		for _, name := range names {
+			survey.Items = append(survey.Items, Item{kind, name})
+		}
+	}
+	var kubelet, cgroups string
+	if err := h.ask(ctx, question{kubeletRunsScript, &kubelet}, question{listCgroupsScript, &cgroups}); err != nil {
+		return survey, err
+	}
+	containers, err := h.containers(ctx)
+	if err != nil {
+		return survey, err
+	}
+	tree, err := h.readTree(ctx)
+	if err != nil {
+		return survey, err
+	}
+	deletions, err := h.deletions(ctx, tree)
+	if err != nil {
+		return survey, err
+	}
+	pods, err := h.readNetwork(ctx, tree.Table)
+	if err != nil {
+		return survey, err
+	}
+
+	add(KindKubelet, strings.Fields(kubelet)...)
+	add(KindContainer, containers...)
+	add(KindCgroup, strings.Fields(cgroups)...)
+	for _, m := range tree.Mounts() {
+		add(KindMount, m.Point)
+	}
+	for _, deletion := range deletions {
+		for _, relative := range deletion.Paths {
+			add(KindPath, path.Join(deletion.Folder.Real, relative))
+		}
+	}
+	survey.Items = append(survey.Items, pods.items...)
+	survey.Unknown, survey.Notes = tree.Unknown(), slices.Compact(pods.notes)
+	return survey, nil
+}

@@ -1,0 +1,176 @@
+package teardown
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubectl-belay/belay/pkg/sshclient"
+	"github.com/kubectl-belay/belay/pkg/teardown"
+	"github.com/kubectl-belay/belay/plugins/internal/cli"
+	"github.com/kubectl-belay/belay/plugins/internal/route"
+)
+
+type nodeOptions struct {
+	policy      teardown.Policy
+	selector    string
+	allow       []string
+	sshHosts    []string
+	gracePeriod int64
+	parallel    int
+}
+
+func (p *plugin) nodeCommand() *cobra.Command {
+	var o nodeOptions
+	command := &cobra.Command{
+		Use:     "node NAME... | -l SELECTOR [flags]",
+		Aliases: []string{"nodes"},
+		Short:   "Drain workers, clean their machines, and delete their Nodes",
+		Long: `Drain workers, clean their machines over SSH, verify that, and delete their
+Nodes. Volume data, unknown files, images and your own firewall rules stay.
+
+A machine is reached by its ssh_config entry, if that sets a HostName or a
+proxy, and else at the Node's InternalIP. The login needs root or sudo.`,
+		Example: `  kubectl teardown node node1 --dry-run
+  kubectl teardown node node1 --force --delete-emptydir-data
+  kubectl teardown node -l pool=old --parallel 3 --yes
+  kubectl teardown node dead1 --skip-host`,
+		RunE: func(command *cobra.Command, names []string) error { return p.runNode(command.Context(), &o, names) },
+	}
+	flags := command.Flags()
+	flags.StringVarP(&o.selector, "selector", "l", "", "Choose the nodes by a label `SELECTOR`")
+	p.addRunFlags(command)
+	flags.BoolVar(&o.policy.Force, "force", false, "Evict pods that nothing would recreate")
+	flags.BoolVar(&o.policy.DeleteEmptyDirData, "delete-emptydir-data", false, "Evict pods that have emptyDir data")
+	flags.BoolVar(&o.policy.DisableEviction, "disable-eviction", false, "Delete pods, whatever their disruption budgets say")
+	flags.Int64Var(&o.gracePeriod, "grace-period", -1, "The `SECONDS` that a pod gets to stop; if negative, its own")
+	flags.Bool("ignore-daemonsets", true, "") // for those who copy their drain command: they never block here
+	_ = flags.MarkHidden("ignore-daemonsets")
+	flags.StringSliceVar(&o.allow, "allow", nil, "Accept these `BLOCKERS`: "+allowable())
+	flags.BoolVar(&o.policy.SkipHost, "skip-host", false, "Leave the machines alone")
+	flags.BoolVar(&o.policy.IgnoreNotFound, "ignore-not-found", false, "Take an absent Node as done")
+	flags.IntVar(&o.parallel, "parallel", 1, "Tear down `N` nodes at a time")
+	flags.StringArrayVar(&o.sshHosts, "ssh-host", nil, "Reach a machine at `[NODE=]DEST`; repeatable")
+	p.addAccessFlags(command)
+	return command
+}
+
+func (p *plugin) runNode(ctx context.Context, o *nodeOptions, names []string) error {
+	request, err := o.request(names)
+	if err != nil {
+		return cli.Usage(err)
+	}
+	dests, err := parseSSHHosts(o.sshHosts, request.Names)
+	if err != nil {
+		return cli.Usage(err)
+	}
+	if err := p.checkCanConfirm(); err != nil {
+		return err
+	}
+	final := route.FinalIsMachine
+	if o.policy.SkipHost {
+		final = route.FinalIsBastion
+	}
+	access, err := p.newAccess(final)
+	if err != nil {
+		return err
+	}
+	defer access.router.Close()
+	target, err := p.kube.Select()
+	if err != nil {
+		return cli.Usage(err)
+	}
+	if request.Config, err = access.connectAPI(ctx, target); err != nil {
+		return err
+	}
+
+	progress := newProgress(p.Err)
+	request.Report = progress.report
+	request.WayTo = func(ctx context.Context, node, address string) teardown.Way {
+		if dest, named := dests[node]; named {
+			return access.wayTo(dest)
+		}
+		return access.wayTo(access.router.NodeDest(ctx, node, address))
+	}
+	started := time.Now()
+	p.Err.Status("Looking at the cluster and the machines")
+	facts, err := teardown.Inspect(ctx, request)
+	if err != nil {
+		return access.explainAPI(target, err)
+	}
+	defer facts.Close()
+	return p.carryOut(ctx, teardown.NewPlan(facts), job{
+		where: fmt.Sprintf(" from context %q", target.Name), skipHost: o.policy.SkipHost, parallel: o.parallel, preflight: time.Since(started),
+	})
+}
+
+func (o *nodeOptions) request(names []string) (request teardown.Request, err error) {
+	switch {
+	case len(names) == 0 && o.selector == "":
+		return request, cli.Hint(errors.New("no node is named"), "kubectl teardown node NAME, or -l SELECTOR")
+	case len(names) > 0 && o.selector != "":
+		return request, errors.New("both names and -l choose the nodes")
+	case o.parallel < 1:
+		return request, errors.New("--parallel must be at least 1")
+	case o.selector != "":
+		// One that is only spaces would match every node.
+		if request.Selector, err = labels.Parse(o.selector); err != nil || request.Selector.Empty() {
+			return request, cli.Hint(fmt.Errorf("%q is not a label selector", o.selector), "write it as in kubectl: -l pool=old")
+		}
+	}
+	request.Names, request.Policy = nodeNames(names), o.policy
+	if o.gracePeriod >= 0 {
+		request.Policy.GracePeriod = &o.gracePeriod
+	}
+	for _, code := range o.allow {
+		if !slices.Contains(teardown.Allowable(), teardown.Code(code)) {
+			return request, cli.Hint(fmt.Errorf("--allow cannot accept %q", code), "it takes %s", allowable())
+		}
+		request.Policy.Allow = append(request.Policy.Allow, teardown.Code(code))
+	}
+	return request, nil
+}
+
+// nodeNames also takes what `kubectl get nodes -o name` prints.
+func nodeNames(args []string) []string {
+	names := make([]string, len(args))
+	for i, arg := range args {
+		names[i] = strings.TrimPrefix(arg, "node/")
+	}
+	return names
+}
+
+func allowable() string {
+	var codes []string
+	for _, code := range teardown.Allowable() {
+		codes = append(codes, string(code))
+	}
+	return strings.Join(codes, ", ")
+}
+
+// parseSSHHosts takes no names where a selector chooses the nodes.
+func parseSSHHosts(values, names []string) (map[string]sshclient.Route, error) {
+	dests := map[string]sshclient.Route{}
+	for _, value := range values {
+		node, dest, named := strings.Cut(value, "=")
+		switch {
+		case !named && len(names) != 1:
+			return nil, cli.Hint(errors.New("--ssh-host does not say which node it is for"), "write it as --ssh-host NODE=%s", value)
+		case !named:
+			node, dest = names[0], value
+		case len(names) > 0 && !slices.Contains(names, node):
+			return nil, fmt.Errorf("--ssh-host is for %q, which is not among the nodes", node)
+		}
+		var err error
+		if dests[node], err = parseDest(dest); err != nil {
+			return nil, err
+		}
+	}
+	return dests, nil
+}

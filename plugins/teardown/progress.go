@@ -1,0 +1,67 @@
+package teardown
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kubectl-belay/belay/pkg/teardown"
+	"github.com/kubectl-belay/belay/plugins/internal/console"
+)
+
+// waitNoticeGap keeps a falling count of pods from filling a log.
+const waitNoticeGap = 5 * time.Second
+
+var stepWords = map[teardown.Step]string{
+	teardown.StepPreflight:  "looking",
+	teardown.StepCordon:     "cordoning",
+	teardown.StepEvict:      "evicting pods",
+	teardown.StepDetach:     "checking that volumes have detached",
+	teardown.StepKubelet:    "stopping the kubelet",
+	teardown.StepContainers: "stopping containers",
+	teardown.StepUnmount:    "unmounting",
+	teardown.StepState:      "deleting state",
+	teardown.StepNetwork:    "cleaning the network",
+	teardown.StepVerify:     "verifying",
+	teardown.StepDeleteNode: "deleting the Node",
+}
+
+// progress shows a live line for each node on a terminal, and plain lines elsewhere.
+type progress struct {
+	out   *console.Stream
+	mutex sync.Mutex
+	nodes []string
+	lines []string
+	// noticed is when each node's wait was last printed.
+	noticed map[string]time.Time
+}
+
+func newProgress(out *console.Stream) *progress {
+	return &progress{out: out, noticed: map[string]time.Time{}}
+}
+
+func (p *progress) report(event teardown.Event) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	words := stepWords[event.Step]
+	switch {
+	case event.Ended != "":
+		words = string(event.Ended)
+	case event.WaitingFor != "":
+		words = "waiting for " + event.WaitingFor
+	}
+	line := event.Node + ": " + words
+	if !p.out.Live() {
+		if event.Ended == "" && (!event.Routine || time.Since(p.noticed[event.Node]) > waitNoticeGap) {
+			p.out.Printf("%s\n", line)
+			p.noticed[event.Node] = time.Now()
+		}
+		return
+	}
+	if at := slices.Index(p.nodes, event.Node); at >= 0 {
+		p.lines[at] = line
+	} else {
+		p.nodes, p.lines = append(p.nodes, event.Node), append(p.lines, line)
+	}
+	p.out.Status(p.lines...)
+}
