@@ -2,7 +2,7 @@
 
 TAGS := loopback,lab,bench
 PLUGINS := bastion kubeconfig-audit teardown
-SCRIPTS := .ci/run krew/install krew/package test/run test/tools/install test/tools/cache.sh test/lab/lab $(wildcard test/lab/lib/*.sh)
+SCRIPTS := .ci/run krew/install krew/package test/run test/tools/install test/tools/cache.sh test/lab/lab $(wildcard test/lab/lib/*.sh test/lab/testdata/*.sh)
 
 .PHONY: build krew-install demo test test-full bench lint vet
 

@@ -1,0 +1,94 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/mounts"
+)
+
+const (
+	kubelet = "/var/lib/kubelet"
+	aPod    = kubelet + "/pods/01234567-89ab-cdef-0123-456789abcdef"
+)
+
+// treeWith takes mounts as "SOURCE POINT", where a source that is a path is a bind from the root disk.
+func treeWith(t *testing.T, mounted ...string) *Tree {
+	lines := []string{"1 0 8:1 / / rw - ext4 disk rw"}
+	for i, m := range mounted {
+		source, point, _ := strings.Cut(m, " ")
+		if strings.HasPrefix(source, "/") {
+			lines = append(lines, fmt.Sprintf("%d 1 8:1 %s %s rw - ext4 disk rw", i+2, source, point))
+		} else {
+			lines = append(lines, fmt.Sprintf("%d 1 0:%[1]d / %s rw - %s none rw", i+2, point, source))
+		}
+	}
+	table, err := mounts.Parse(strings.Join(lines, "\n"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	folders := Folders(DefaultPaths, nil, nil)
+	for i := range folders {
+		folders[i].Real = folders[i].Path
+	}
+	return NewTree(folders, table)
+}
+
+func TestUnsafeMountsAreThoseThatTheKubeletDeletesThrough(t *testing.T) {
+	for mount, unsafe := range map[string]bool{
+		"tmpfs " + aPod + "/volumes/kubernetes.io~empty-dir/m":     false,
+		"/data " + aPod + "/volumes/kubernetes.io~local-volume/pv": false,
+		"nfs " + aPod + "/volumes/kubernetes.io~csi/pv/mount":      false,
+		"/data " + aPod + "/volume-subpaths/v/c/0":                 false,
+		"ext4 /var/log/pods": false,
+		"/data " + aPod + "/volumes/kubernetes.io~empty-dir/d":       true,
+		"tmpfs " + aPod + "/volumes/kubernetes.io~empty-dir/d/inner": true,
+		"/data " + aPod + "/volumes/kubernetes.io~configmap/c/inner": true,
+		"/data " + aPod + "/containers/c/x":                          true,
+		"/data /var/log/pods/archive":                                true,
+	} {
+		if got := len(treeWith(t, mount).UnsafeMounts()) > 0; got != unsafe {
+			t.Errorf("%s: unsafe is %t", mount, got)
+		}
+	}
+}
+
+func TestKeepListHoldsDataAndNotKubernetessOwnState(t *testing.T) {
+	tree := treeWith(t,
+		kubelet+"/plugins/driver/volume "+aPod+"/volumes/kubernetes.io~csi/pv/mount",
+		aPod+"/volumes/kubernetes.io~configmap/c/file "+aPod+"/volume-subpaths/c/main/0",
+		"/ "+aPod+"/volume-subpaths/host/main/1",
+	)
+	got := tree.KeepList(Claims{
+		Volumes: []string{kubelet + "/plugins/pv", "/var/data", kubelet},
+		HostPaths: [][]string{
+			{"/", "/var/log", kubelet, kubelet + "/pods", kubelet + "/plugins", kubelet + "/device-plugins/gpu.sock", "/etc/kubernetes/kubelet.conf"},
+			{kubelet + "/plugins_registry", kubelet + "/plugins/driver", kubelet + "/plugins/kubernetes.io/csi"},
+			{kubelet + "/plugins/cache", aPod + "/volumes/kubernetes.io~csi/pv/mount"},
+		},
+	})
+	if want := []string{kubelet + "/plugins/cache", kubelet + "/plugins/driver/volume", kubelet + "/plugins/pv"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestDeletionGoesRoundKeptDataAndUnknownNames(t *testing.T) {
+	tree := treeWith(t)
+	for i, f := range tree.Folders {
+		tree.Folders[i].Children = map[string][]string{kubelet: {"config.yaml", "config.yaml.bak", "plugins"}, kubelet + "/plugins": {"a", "ab", "b"}}[f.Path]
+	}
+	keep := []string{kubelet + "/plugins/a/deep/data"}
+	listings := map[string][]string{kubelet + "/plugins/a": {"deep", "socket"}, kubelet + "/plugins/a/deep": {"data", "data2"}}
+	var got []string
+	for _, deletion := range tree.Deletions(keep, listings) {
+		got = append(got, deletion.Paths...)
+	}
+	if want := []string{"a/deep/data2", "a/socket", "ab", "b", "config.yaml"}; !slices.Equal(got, want) || len(tree.Detours(keep)) != len(listings) {
+		t.Errorf("deletes %q, by way of %q", got, tree.Detours(keep))
+	}
+	if unknown := tree.Unknown(); !slices.Equal(unknown, []string{kubelet + "/config.yaml.bak"}) {
+		t.Errorf("unknown: %q", unknown)
+	}
+}

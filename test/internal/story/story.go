@@ -1,0 +1,90 @@
+//go:build unix
+
+// Package story is what `make demo` shows and the tests check: all three plugins, installed by
+// krew, on a private cluster.
+package story
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/kubectl-belay/belay/test/internal/shell"
+)
+
+// line is a command, with what must come of it.
+type line struct {
+	command string
+	exit    int
+	says    string
+	saysNot string
+	// onLoopback is the command where there is no kubelet: sameOnLoopback, another, or "" to leave it out.
+	onLoopback string
+}
+
+const sameOnLoopback = "same"
+
+var lines = []line{
+	{command: "kubectl get nodes --request-timeout 2s", exit: 1, says: "api.lab.internal"},
+	{command: "kubectl bastion -- get nodes", exit: 125, says: "no bastion is known", onLoopback: sameOnLoopback},
+	{command: "kubectl bastion --via bastion -- get nodes", says: "node1", onLoopback: sameOnLoopback},
+	{command: "kubectl bastion set bastion", says: "now has the bastion", onLoopback: sameOnLoopback},
+	{command: "kubectl bastion -- exec debug -- sh -c 'exit 7'", exit: 7},
+	{command: "kubectl kubeconfig-audit", says: "as kubernetes-admin", onLoopback: sameOnLoopback},
+	{command: "kubectl kubeconfig-audit --via bastion old.kubeconfig", exit: 1, says: "ca-mismatch", onLoopback: sameOnLoopback},
+	{command: "kubectl teardown node node1 --yes", exit: 3, says: "unmanaged-pod", onLoopback: "kubectl teardown node node1 --skip-host --yes"},
+	{command: "kubectl bastion -- get node node1", says: "node1", saysNot: "SchedulingDisabled", onLoopback: sameOnLoopback},
+	{command: "kubectl teardown node node1 --force --yes", says: "✓ node1", onLoopback: "kubectl teardown node node1 --skip-host --force --yes"},
+	{command: "kubectl bastion -- get nodes", says: "node2", saysNot: "node1", onLoopback: sameOnLoopback},
+	{command: "kubectl teardown verify node1", says: "nothing of Kubernetes left"},
+	{command: "lab join node1", says: "Ready"},
+	{command: "kubectl bastion -- apply -f debug.yaml", says: "pod/debug created"},
+	{command: "kubectl bastion -- wait --for condition=Ready --timeout 3m pod/debug", says: "condition met"},
+}
+
+// Stage is where the story is told. Close it afterwards.
+type Stage struct {
+	// AfterLine, if set, is called with each command that has ended as it should.
+	AfterLine func(command string)
+
+	workstation shell.Shell
+	// lab runs the lab's own commands, and is nil on the loopback tier.
+	lab   func(ctx context.Context, args ...string) shell.Result
+	Close func()
+}
+
+// Tell runs the story, prints it, and stops at the first line that goes otherwise. It gives the
+// lines that the stage has no part for.
+func (s *Stage) Tell(ctx context.Context, out io.Writer) (leftOut []string, err error) {
+	for _, l := range lines {
+		if s.lab == nil && l.onLoopback == "" {
+			leftOut = append(leftOut, l.command)
+			continue
+		}
+		if s.lab == nil && l.onLoopback != sameOnLoopback {
+			l.command = l.onLoopback
+		}
+		_, _ = fmt.Fprintf(out, "\n$ %s\n", l.command)
+		result := s.run(ctx, l.command)
+		if ctx.Err() != nil {
+			return leftOut, ctx.Err()
+		}
+		_, _ = fmt.Fprintf(out, "%s[exit %d]\n", result.Output, result.Code)
+		if result.Code != l.exit || !strings.Contains(result.Output, l.says) || l.saysNot != "" && strings.Contains(result.Output, l.saysNot) {
+			return leftOut, fmt.Errorf("want exit %d, with %q and without %q, but %s", l.exit, l.says, l.saysNot, result)
+		}
+		if s.AfterLine != nil {
+			s.AfterLine(l.command)
+		}
+	}
+	return leftOut, nil
+}
+
+func (s *Stage) run(ctx context.Context, command string) shell.Result {
+	if args, isLabs := strings.CutPrefix(command, "lab "); isLabs {
+		return s.lab(ctx, strings.Fields(args)...)
+	}
+	// One stream, so that the lines stay in the order in which a terminal would show them.
+	return s.workstation.Script(ctx, "exec 2>&1; "+command)
+}

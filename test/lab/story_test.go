@@ -1,0 +1,29 @@
+//go:build lab
+
+package lab_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/kubectl-belay/belay/test/internal/expect"
+	"github.com/kubectl-belay/belay/test/internal/story"
+)
+
+func TestStoryWithThePluginsThatKrewInstalled(t *testing.T) {
+	withWorkers(t)
+	stage, err := story.OnLab(t.Context(), lab)
+	defer stage.Close()
+	expect.NoError(t, err)
+	defer lab.Workstation.Run(context.WithoutCancel(t.Context()), "kubectl", "bastion", "unset")
+	expect.OK(t, lab.Workstation.Script(t.Context(), "command -v kubectl-teardown"), ".krew/bin/")
+	stage.AfterLine = func(command string) {
+		if strings.Contains(command, "--force") {
+			expectClean(t, "node1")
+		}
+	}
+	leftOut, err := stage.Tell(t.Context(), t.Output())
+	expect.NoError(t, err)
+	expect.Equal(t, len(leftOut), 0)
+}

@@ -1,0 +1,101 @@
+//go:build lab
+
+package lab_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/kubectl-belay/belay/test/internal/expect"
+	"github.com/kubectl-belay/belay/test/internal/workload"
+)
+
+// volumes makes $csi, and data in /srv/v/NAME for each of $names.
+const volumes = `csi=/var/lib/kubelet/plugins/kubernetes.io/csi/driver; mkdir -p $csi
+for name in $names; do mkdir -p /srv/v/$name/child; head -c 4096 /dev/urandom >/srv/v/$name/file; done
+`
+
+func TestMountsOfEveryShapeGoAndTheirDataStays(t *testing.T) {
+	withWorkers(t)
+	afterwards(t, "node1", `pkill -CONT bindfs || :; umount /srv/v/recursive/child /srv/from-inside; rm -r /srv/v /srv/from-inside /var/lib/kubelet/plugins/own /var/lib/belay`)
+	on(t, "node1", `names="global lower upper outer inner recursive odd fuse"`+"\n"+volumes+`
+		bind() { mkdir -p "$2"; mount --bind "$1" "$2"; }
+		bind /srv/v/global $csi/a/globalmount
+		bind /srv/v/lower $csi/stacked; bind /srv/v/upper $csi/stacked
+		bind /srv/v/outer $csi/nested; bind /srv/v/inner $csi/nested/child
+		bind /srv/v/inner $csi/covered/deep; bind /srv/v/global $csi/covered
+		mount -t tmpfs disk /srv/v/recursive/child; echo own >/srv/v/recursive/child/file
+		mkdir $csi/recursive; mount --rbind /srv/v/recursive $csi/recursive
+		bind /srv/v/odd "$csi/$1"
+		touch $csi/single; mount --bind /srv/v/odd/file $csi/single
+		touch /srv/v/deleted $csi/deleted; mount --bind /srv/v/deleted $csi/deleted; rm /srv/v/deleted
+		bind /srv/v/odd /var/lib/kubelet/plugins_registry/misplaced
+		mkdir -p /var/lib/kubelet/plugins/own/data; echo inside >/var/lib/kubelet/plugins/own/data/file; bind /var/lib/kubelet/plugins/own/data /srv/from-inside
+		mkdir $csi/hung $csi/hung-parent
+		for point in hung hung-parent; do bindfs -o attr_timeout=0,entry_timeout=0 /srv/v/fuse $csi/$point; done
+		mount --bind /srv/v/inner $csi/hung-parent/child`,
+		"-a b\tc\nd\\040'\"$(touch ran)`é*\xff")
+	const data = "/srv/v/*/file /srv/v/recursive/child/file /var/lib/kubelet/plugins/own"
+	// The stacked mount has spread to its lower one's source, which it hides for now.
+	sums := on(t, "node1", `unshare --mount sh -c 'umount /srv/v/lower; find `+data+` -type f -exec sha256sum {} + | sort'`)
+	on(t, "node1", "pkill -STOP bindfs")
+
+	expect.OK(t, teardown(t, "node", "node1", "--yes"), "/var/lib/kubelet/plugins/own/data (volume data)")
+	expectClean(t, "node1")
+	expect.Equal(t, checksums(t, "node1", data), sums)
+	// The recursive bind's source still has its own mount.
+	on(t, "node1", "mountpoint /srv/v/recursive/child; [ ! -e /ran ]; [ ! -e /var/lib/kubelet/plugins/kubernetes.io ]; umount -q /srv/v/outer/child /srv/v/fuse/child || :")
+}
+
+func TestMountThatTheKubeletWouldEraseBlocksWhateverTheFlags(t *testing.T) {
+	withWorkers(t)
+	expect.OK(t, lab.Apply(t.Context(), workload.Pod("scratch", "node1", "volumes: [{name: d, emptyDir: {}}], containers: ["+workload.Idle("volumeMounts: [{name: d, mountPath: /d}]")+"]")))
+	admin(t, "wait", "--timeout", "3m", "--for", "condition=Ready", "pod/scratch")
+	point := "/var/lib/kubelet/pods/" + admin(t, "get", "pod", "scratch", "-o", "jsonpath={.metadata.uid}") + "/volumes/kubernetes.io~empty-dir/d/data"
+	on(t, "node1", "mkdir -p /srv/unsafe $1; echo precious >/srv/unsafe/file; mount --bind /srv/unsafe $1", point)
+	afterwards(t, "node1", "umount "+point+"; rm -r /srv/unsafe")
+
+	before := fingerprint(t, "node1")
+	expect.Error(t, teardown(t, acceptingLoss...), 3, "unsafe-mount: the kubelet would erase what is mounted at "+point, "unmount it on node1 first")
+	expect.Equal(t, fingerprint(t, "node1"), before)
+	expect.Equal(t, on(t, "node1", "cat /srv/unsafe/file"), "precious")
+}
+
+// Each is how node3 is set up before it joins, what must hold afterwards, and how it is put back.
+func TestStateFoldersAndDriversOfEveryKind(t *testing.T) {
+	withWorkers(t)
+	expect.OK(t, lab.Do(t.Context(), "provision", "node3"))
+	defer lab.Do(context.WithoutCancel(t.Context()), "stop", "node3")
+	for _, test := range []struct{ name, arrange, check, undo string }{{
+		name:    "a link to a shared folder",
+		arrange: "mkdir -p /var/shared/plugins/jenkins /var/shared/db; echo x | tee /var/shared/plugins/jenkins/file >/var/shared/file; mount -t tmpfs db /var/shared/db; ln -s /var/shared /var/lib/kubelet",
+		check:   `[ -L /var/lib/kubelet ]; mountpoint /var/shared/db; cd /var/shared; [ "$(echo * plugins/*/*)" = "db file plugins plugins/jenkins/file" ]`,
+		undo:    "rm /var/lib/kubelet",
+	}, {
+		name:    "a disk, bound from a backing path",
+		arrange: "mkdir -p /var/disk/kubelet /var/lib/kubelet; mount --bind /var/disk/kubelet /var/lib/kubelet",
+		check:   `mountpoint /var/lib/kubelet; [ -z "$(ls -A /var/lib/kubelet)" ]; ! grep ' /var/disk/' /proc/self/mountinfo`,
+		undo:    "umount /var/lib/kubelet",
+	}, {
+		name: "another root folder, and the systemd cgroup driver",
+		arrange: `echo 'KUBELET_EXTRA_ARGS=--root-dir /var/other/kubelet --cgroup-driver=systemd' >/etc/default/kubelet
+			runc='[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc'
+			printf '%s]\nruntime_type = "io.containerd.runc.v2"\n%s.options]\nSystemdCgroup = true\n' "$runc" "$runc" >>/etc/containerd/config.toml
+			systemctl restart containerd`,
+		check: `[ -z "$(find /var/other/kubelet /var/lib/kubelet -mindepth 1)" ]; ! grep /var/other /proc/self/mountinfo; ! systemctl list-units | grep kubepods`,
+	}} {
+		t.Run(test.name, func(t *testing.T) {
+			on(t, "node3", test.arrange)
+			expect.OK(t, lab.Do(t.Context(), "join", "node3"))
+			apply(t, workload.Controller("DaemonSet", "resident", "", "nodeSelector: {kubernetes.io/hostname: node3}, containers: ["+workload.Idle()+"]"))
+			admin(t, "rollout", "status", "--timeout", "3m", "daemonset/resident")
+			if test.undo == "" {
+				on(t, "node3", "systemctl list-units | grep 'kubepods.*pod.*slice'")
+			}
+			expect.OK(t, teardown(t, "node", "node3", "--yes"))
+			expectClean(t, "node3")
+			on(t, "node3", test.check+" || exit 1\n"+test.undo)
+			on(t, "cp1", emptyCluster)
+		})
+	}
+}

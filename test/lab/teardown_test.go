@@ -1,0 +1,170 @@
+//go:build lab
+
+package lab_test
+
+import (
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/kubectl-belay/belay/test/internal/expect"
+	"github.com/kubectl-belay/belay/test/internal/shell"
+	"github.com/kubectl-belay/belay/test/internal/workload"
+)
+
+func TestUsedNodeIsTornDownAndJoinsAgain(t *testing.T) {
+	afterwards(t, "node1", removeData)
+	withWorkers(t)
+	for range rounds(5) {
+		sums := useNode1(t)
+		// The finished Job's mounts go at the kubelet's own pace.
+		expect.Eventually(t, func() error {
+			return lab.On("node1").Script(t.Context(), `! grep -q "$1" /proc/self/mountinfo && ! ctr -n k8s.io containers list -q "labels.\"io.kubernetes.pod.uid\"==$1" | grep -qf - /proc/self/mountinfo`,
+				admin(t, "get", "pods", "-l", "job-name=once", "-o", "jsonpath={.items[0].metadata.uid}")).Err()
+		})
+		before := fingerprint(t, "node1")
+		refused := expect.JSON[runDocument](t, expect.Exit(t, teardown(t, "node", "node1", "--yes", "-o", "json"), 3))
+		expect.Equal(t, refused.blockers(), "unmanaged-pod default/debug\nunmanaged-pod default/scratch\nemptydir-data default/scratch\n"+
+			"local-volume default/data\nlocal-volume default/inside")
+		plan := expect.OK(t, teardown(t, append(acceptingLoss, "--dry-run")...), "default/db-0", "volume-subpaths", "path /etc/kubernetes/kubelet.conf",
+			"link cni0", "chain KUBE-FIREWALL", "/var/data (PersistentVolume data)", "/var/lib/kubelet/plugins/cache (volume data)", "/var/lib/kubelet/mine (not Kubernetes's)")
+		expect.Equal(t, fingerprint(t, "node1"), before)
+
+		result := expect.Exit(t, teardown(t, acceptingLoss...), 0, "node1: unmounting", "torn down and verified", "/var/lib/kubelet/plugins/store/volume")
+		t.Log(plan, "\n", result.Output)
+		expectClean(t, "node1")
+		expect.Equal(t, checksums(t, "node1", dataFolders), sums)
+		expect.Equal(t, on(t, "node1", "cd /var/lib/kubelet; echo * plugins/* plugins/store/*"), "mine plugins plugins/cache plugins/store plugins/store/volume")
+		expect.OK(t, teardown(t, "verify", "node1"))
+
+		before = fingerprint(t, "node1")
+		expect.OK(t, teardown(t, acceptingLoss...), "node1 was torn down on")
+		expect.OK(t, teardown(t, "host", "node1", "--yes"), "nothing of Kubernetes left")
+		expect.Equal(t, fingerprint(t, "node1"), before)
+		expect.Equal(t, checksums(t, "node1", dataFolders), sums)
+
+		on(t, "cp1", emptyCluster)
+		expect.OK(t, lab.Do(t.Context(), "join", "node1"))
+	}
+}
+
+func TestNodeStaysGoneAfterARebootAndSurvivesOneAfterItRejoins(t *testing.T) {
+	withWorkers(t)
+	expect.OK(t, teardown(t, "node", "node1", "--yes"))
+	reboot(t, "node1")
+	expect.Eventually(t, func() error {
+		return lab.On("node1").Script(t.Context(), `[ "$(systemctl show kubelet -p NRestarts --value)" -ge 2 ]`).Err()
+	})
+	expectClean(t, "node1")
+	expect.OK(t, teardown(t, "verify", "node1"))
+
+	expect.OK(t, lab.Do(t.Context(), "join", "node1"))
+	reboot(t, "node1")
+	expectRunsAPod(t, "node1")
+}
+
+// runUntil starts the teardown of node1, and returns as a step starts.
+func runUntil(t *testing.T, step string) *shell.Process {
+	process := workstation().Start(t.Context(), append([]string{"kubectl", "teardown"}, acceptingLoss...)...)
+	expect.Output(t, process.Output, "node1: "+step)
+	return process
+}
+
+func TestSameCommandFinishesAfterAKillAtEveryStep(t *testing.T) {
+	afterwards(t, "node1", removeData)
+	withWorkers(t)
+	sums := useNode1(t)
+	for _, step := range []string{
+		"cordoning", "evicting pods", "checking that volumes", "stopping the kubelet", "stopping containers",
+		"unmounting", "deleting state", "cleaning the network", "verifying", "deleting the Node",
+	} {
+		process := runUntil(t, step)
+		_ = process.Signal(syscall.SIGKILL) // after the last step, it may have ended
+		process.Wait()
+		expect.Equal(t, checksums(t, "node1", dataFolders), sums)
+	}
+	expect.OK(t, teardown(t, acceptingLoss...))
+	expectClean(t, "node1")
+	expect.Equal(t, checksums(t, "node1", dataFolders), sums)
+}
+
+// stubborn ignores SIGTERM, and is never evicted, so it holds a run at "stopping containers" for its grace period.
+var stubborn = workload.Controller("DaemonSet", "stubborn", "", `nodeSelector: {kubernetes.io/hostname: node1}, terminationGracePeriodSeconds: 8, `+
+	`containers: [{name: main, image: "lab.internal/busybox:1", command: [sleep, "2147483647"]}]`)
+
+func TestSameCommandFinishesAfterACutBastionAndAReboot(t *testing.T) {
+	afterwards(t, "node1", removeData)
+	withWorkers(t)
+	expect.OK(t, lab.Apply(t.Context(), stubborn))
+	sums := useNode1(t)
+	admin(t, "rollout", "status", "daemonset/stubborn")
+
+	process := runUntil(t, "stopping containers")
+	on(t, "bastion", `for pid in $(pgrep -u ops sshd); do kill -KILL $pid; done`)
+	expect.Exit(t, process.Wait(), 1, "node1 stopped at stop-containers", "run the same command again")
+
+	process = runUntil(t, "stopping containers")
+	reboot(t, "node1")
+	_ = process.Signal(syscall.SIGKILL) // its keepalives would take a minute to notice
+	process.Wait()
+
+	expect.OK(t, teardown(t, acceptingLoss...), "/var/lib/kubelet/plugins/cache (volume data)")
+	expectClean(t, "node1")
+	expect.Equal(t, checksums(t, "node1", dataFolders), sums)
+}
+
+func TestOnATerminalItAsksAndCtrlCStopsAtASafePoint(t *testing.T) {
+	withWorkers(t)
+	expect.OK(t, lab.Apply(t.Context(), stubborn))
+	admin(t, "rollout", "status", "daemonset/stubborn")
+	answering := func(keys string) *shell.Terminal {
+		terminal := workstation().OnTerminal(t.Context(), "kubectl", "teardown", "node", "node1")
+		expect.Output(t, terminal.Output, `(?s)Plan for.*remove +the kubelet, 2 containers.*Tear down node1 from context "kubernetes-admin@kubernetes"\? \[y/N\]`)
+		terminal.Type(keys)
+		return terminal
+	}
+	before := fingerprint(t, "node1")
+	expect.Exit(t, answering("n\n").Wait(), 3, "Nothing was changed")
+	expect.Equal(t, fingerprint(t, "node1"), before)
+
+	terminal := answering("y\n")
+	expect.Output(t, terminal.Output, `\x1b\[Knode1: stopping containers`)
+	terminal.Type("\x03")
+	expect.Exit(t, terminal.Wait(), 1, "node1 stopped at unmount: interrupted", "run the same command again")
+	expect.Equal(t, on(t, "node1", "ctr -n k8s.io containers list -q"), "")
+	expect.OK(t, teardown(t, "node", "node1", "--yes"))
+	expectClean(t, "node1")
+}
+
+// holdBusy mounts something in the kubelet's folder and keeps a process in it, until the test releases it.
+func holdBusy(t *testing.T, host string) (point string, release func()) {
+	point = "/var/lib/kubelet/plugins/kubernetes.io/csi/driver/busy/globalmount"
+	on(t, host, `mkdir -p /srv/busy $1; echo precious >/srv/busy/file; mount --bind /srv/busy $1
+		systemd-run --quiet --collect --unit holder --service-type exec --working-directory $1 sleep infinity`, point)
+	afterwards(t, host, "systemctl stop holder 2>/dev/null || :; umount "+point+" 2>/dev/null || :; rm -r /srv/busy")
+	return point, func() { on(t, host, "systemctl stop holder") }
+}
+
+func TestAfterAFailureNoFurtherNodeStarts(t *testing.T) {
+	withWorkers(t)
+	point, release := holdBusy(t, "node1")
+	workers := []string{"node", "-l", "!node-role.kubernetes.io/control-plane,kubernetes.io/hostname!=node3", "--yes"}
+	result := expect.Exit(t, teardown(t, workers...), 1, point+" will not unmount: it is held by sleep (process ",
+		"✗ node1 stopped at unmount", "! node2 is cordoned, and was not started", "kubectl uncordon node2")
+	expect.Lacks(t, result.Output, "uncordon node1", "node2: evicting")
+	if !regexp.MustCompile(`(?s)node2: cordoning.*node1: evicting`).MatchString(result.Stderr) {
+		t.Errorf("both should be cordoned first: %s", result)
+	}
+	expect.Equal(t, on(t, "node1", "cat $1/file", point), "precious")
+
+	release()
+	result = expect.Exit(t, teardown(t, append(workers, "--parallel", "2")...), 0, "✓ node1", "✓ node2")
+	if strings.Index(result.Stderr, "node2: evicting") > strings.Index(result.Stderr, "node1: deleting the Node") {
+		t.Errorf("they should overlap: %s", result)
+	}
+	expectClean(t, "node1")
+	expectClean(t, "node2")
+	expect.Equal(t, on(t, "node1", "cat /srv/busy/file"), "precious")
+	expect.OK(t, teardown(t, workers...), "node2 was torn down on")
+}

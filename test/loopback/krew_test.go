@@ -1,0 +1,38 @@
+//go:build loopback
+
+package loopback
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kubectl-belay/belay/test/internal/expect"
+	"github.com/kubectl-belay/belay/test/internal/programs"
+	"github.com/kubectl-belay/belay/test/internal/story"
+)
+
+func TestEachPluginInstallsAloneWithKrewAndAgain(t *testing.T) {
+	forEachPlugin(t, func(t *testing.T, u *user, p plugin) {
+		root := u.path("krew root")
+		for range 2 {
+			expect.OK(t, programs.KrewInstall(t.Context(), root, "PLUGINS="+p.name), "installed kubectl "+p.name)
+		}
+		installed, err := filepath.Glob(root + "/*/*")
+		expect.NoError(t, err)
+		expect.Equal(t, installed, []string{root + "/bin/kubectl-" + strings.ReplaceAll(p.name, "-", "_"), root + "/receipts/" + p.name + ".yaml", root + "/store/" + p.name})
+		u = u.with("PATH=" + root + "/bin:" + toolsBin + ":/usr/bin:/bin")
+		expect.OK(t, p.run(u, "--via", "bastion"))
+		expect.Lacks(t, expect.OK(t, u.kubectl(p.name, "--help"), "kubectl "+p.name), "kubectl-")
+	})
+}
+
+// This is what `make demo` falls back to. It writes and runs programs, so it is not parallel: see home.LinkTools.
+func TestStoryWithoutAKubelet(t *testing.T) {
+	stage, err := story.OnLoopback(t.Context(), t.TempDir())
+	defer stage.Close()
+	expect.NoError(t, err)
+	leftOut, err := stage.Tell(t.Context(), t.Output())
+	expect.NoError(t, err)
+	expect.Contains(t, strings.Join(leftOut, "\n"), "exec debug", "lab join node1")
+}
