@@ -13,6 +13,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/kubectl-belay/belay/pkg/sshclient"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/host"
 )
 
 const clusterPatience = 10 * time.Second
@@ -55,36 +56,48 @@ func (m *machineFacts) askCluster(ctx context.Context) clusterAnswer {
 		name += fmt.Sprintf(" (CA %s)", m.owner.CAs[0].Short())
 	}
 	config, err := m.session.KubeletLogin(ctx)
-	if config == nil && err == nil || m.Credentials.Node == "" {
-		if len(m.owner.CAs) == 0 {
-			return clusterAnswer{words: "no cluster: it has no kubelet credentials"}
-		}
+	switch {
+	case config == nil && err == nil && len(m.owner.CAs) == 0:
+		return clusterAnswer{words: "no cluster: it has no kubelet credentials"}
+	case config == nil && err == nil:
 		return clusterAnswer{words: name + ", for which it has no credentials left"}
 	}
 	var client *corev1client.CoreV1Client
 	if err == nil {
+		m.owner.Node = cmp.Or(host.NodeNameIn(config.CertData), m.owner.Node)
 		config.Dial, config.Proxy, config.Timeout = m.session.machine.DialContext, http.ProxyURL(nil), clusterPatience
 		client, err = corev1client.NewForConfig(config)
 	}
-	if err == nil {
-		_, err = client.Nodes().Get(ctx, m.Credentials.Node, metav1.GetOptions{})
+	if err != nil || len(config.CertData) == 0 {
+		// A kubelet that runs may have a way in that is not understood here.
+		return clusterAnswer{name + ", which cannot be asked with the credentials that are there", m.KubeletActive, "if that cluster is gone, stop the kubelet first"}
 	}
+	_, err = client.Nodes().Get(ctx, m.owner.Node, metav1.GetOptions{})
+	return judgeAnswer(name, m.owner.Node, err)
+}
+
+// judgeAnswer lets a silent cluster pass, since that is what a destroyed one is, but not one that answers in doubt.
+func judgeAnswer(cluster, node string, err error) clusterAnswer {
+	useNode := "kubectl teardown node " + node
 	failure, _ := errors.AsType[*sshclient.Error](err)
+	status, answered := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case err == nil:
-		return clusterAnswer{name + ", which still lists it", true, "kubectl teardown node " + m.Credentials.Node}
+		return clusterAnswer{cluster + ", which still lists it", true, useNode}
 	case failure != nil && failure.Failure == sshclient.ForwardingRefused:
-		return clusterAnswer{name + ", which cannot be asked, because the machine's sshd forbids forwarding", true,
-			"kubectl teardown node " + m.Credentials.Node + "; or, if that cluster is gone, remove /etc/kubernetes/kubelet.conf on the machine"}
+		return clusterAnswer{cluster + ", which cannot be asked, because the machine's sshd forbids forwarding", true,
+			useNode + "; or, if that cluster is gone, remove /etc/kubernetes/kubelet.conf on the machine"}
 	case apierrors.IsNotFound(err):
-		return clusterAnswer{words: name + ", which no longer lists it"}
+		return clusterAnswer{words: cluster + ", which no longer lists it"}
 	case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
-		return clusterAnswer{words: name + ", which answers, but no longer accepts its kubelet"}
+		return clusterAnswer{words: cluster + ", which answers, but no longer accepts its kubelet"}
+	case answered:
+		return clusterAnswer{fmt.Sprintf("%s, which is alive but unwell (HTTP %d)", cluster, status.ErrStatus.Code), true, "once it has recovered: " + useNode}
 	}
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}
-	return clusterAnswer{words: fmt.Sprintf("%s, which is gone, rebuilt or only down (%v)", name, err)}
+	return clusterAnswer{words: fmt.Sprintf("%s, which is gone, rebuilt or only down (%v)", cluster, err)}
 }
 
 // Leftovers is what Kubernetes still has on a machine.

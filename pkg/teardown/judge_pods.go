@@ -53,7 +53,7 @@ func (f *Facts) budgetBlockers() []Blocker {
 				"%s is under two budgets, %q and %q, so it can never be evicted", name, budgets[0].Name, budgets[1].Name))
 		case len(budgets) == 0:
 		case drain.NeverAllows(budgets[0], p, lost[drain.Name(budgets[0])]):
-			blockers = append(blockers, blocker(DisruptionBudget, node, name, "scale it up or relax the budget, or --disable-eviction",
+			blockers = append(blockers, blocker(DisruptionBudget, node, name, "scale it up, cordon first if an operator owns the budget, or --disable-eviction",
 				"%s: budget %q can never allow it", name, budgets[0].Name))
 		case drain.ControllerKind(p) == "":
 			lost[drain.Name(budgets[0])]++

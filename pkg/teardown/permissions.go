@@ -25,7 +25,7 @@ func (f *Facts) checkPermissions(ctx context.Context, nodes []*nodeFacts) error 
 	// Each is first asked for everywhere. Only if that is denied is it asked for each node or namespace.
 	for _, broad := range []permission{
 		{Verb: "get", Resource: "nodes"}, {Verb: "patch", Resource: "nodes"}, {Verb: "delete", Resource: "nodes"},
-		{Verb: "watch", Resource: "pods"}, removal,
+		{Verb: "get", Resource: "pods"}, {Verb: "watch", Resource: "pods"}, removal,
 	} {
 		allowed, err := f.isAllowed(ctx, broad)
 		for _, narrow := range narrowed(broad, nodes) {

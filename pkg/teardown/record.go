@@ -22,7 +22,7 @@ const (
 	recordsFolder = "teardowns"
 )
 
-// record lets a second run tell a Node that it removed from a typo. docs/formats.md describes it.
+// record lets a second run tell a Node that it removed from a typo. docs/teardown-safety.md describes it.
 type record struct {
 	Version int `json:"version"`
 	// Cluster is kube-system's UID.

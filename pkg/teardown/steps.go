@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,8 +15,8 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/state"
 )
 
-// longestGrace bounds the wait for containers that no eviction stopped.
-const longestGrace = 30 * time.Second
+// agentGrace is the most, in seconds, that DaemonSet and static pods get to stop. Some ask for an hour.
+const agentGrace = 30
 
 // run is one node's teardown.
 type run struct {
@@ -39,7 +40,7 @@ func (r *run) steps() []step {
 		host := r.machine.session
 		steps = append(steps,
 			step{StepKubelet, uninterrupted(r.stopKubelet)},
-			step{StepContainers, uninterrupted(r.stopContainers)},
+			step{StepContainers, r.stopContainers},
 			step{StepUnmount, uninterrupted(host.Unmount)},
 			step{StepState, uninterrupted(host.DeleteState)},
 			step{StepNetwork, uninterrupted(host.CleanNetwork)},
@@ -78,43 +79,9 @@ func (r *run) cordon(ctx context.Context) error {
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"unschedulable":true}}`, r.node.UID)
 	_, err := r.facts.client.CoreV1().Nodes().Patch(ctx, r.name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if err == nil {
-		r.outcome.State, r.outcome.CanUncordon = StateCordoned, r.machine == nil || r.machine.Credentials.Exist() && r.machine.KubeletActive
+		r.outcome.State, r.outcome.CanUncordon = StateCordoned, r.hasKubelet()
 	}
 	return err
-}
-
-func (r *run) drain(during Step) *drain.Drain {
-	return &drain.Drain{
-		Client: r.facts.client, Node: r.name, Delete: r.facts.policy.DisableEviction, GracePeriod: r.facts.policy.GracePeriod,
-		Confirms: drain.IsReady(r.node) && (r.machine == nil || r.machine.KubeletActive && r.machine.Credentials.Exist()),
-		Admit:    r.admit,
-		Report: func(what string, routine bool) {
-			r.report(Event{Node: r.name, Step: during, WaitingFor: what, Routine: routine})
-		},
-	}
-}
-
-func (r *run) evict(ctx context.Context) (err error) {
-	r.outcome.Evicted, err = r.drain(StepEvict).Run(ctx)
-	return err
-}
-
-// admit judges the pods and the mounts again, since the preflight may be as old as a prompt, and
-// records the keep-list while the pods that show it are still there.
-func (r *run) admit(ctx context.Context, pods []*pod) error {
-	blockers := r.facts.podBlockers(pods)
-	if r.machine != nil {
-		unsafe, err := r.protect(context.WithoutCancel(ctx), r.facts.claims(r.node, pods))
-		if err != nil {
-			return err
-		}
-		blockers = append(blockers, unsafeMounts(r.name, unsafe)...)
-	}
-	if len(blockers) > 0 {
-		return &HintError{fmt.Errorf("since the preflight, %s: %s", blockers[0].Code, blockers[0].Message), blockers[0].Hint}
-	}
-	r.pods = pods
-	return nil
 }
 
 func (r *run) protect(ctx context.Context, claims state.Claims) (unsafe []string, err error) {
@@ -122,13 +89,6 @@ func (r *run) protect(ctx context.Context, claims state.Claims) (unsafe []string
 		return nil, err
 	}
 	return unsafe, r.machine.session.Save(ctx)
-}
-
-func (r *run) awaitDetach(ctx context.Context) error {
-	if d := r.drain(StepDetach); d.Confirms {
-		return d.AwaitDetach(ctx, r.facts.volumes)
-	}
-	return nil
 }
 
 func (r *run) stopKubelet(ctx context.Context) error {
@@ -139,25 +99,30 @@ func (r *run) stopKubelet(ctx context.Context) error {
 	return r.machine.session.StopKubelet(ctx)
 }
 
-func (r *run) stopContainers(ctx context.Context) error {
-	// Without the cluster, nothing says what the pods ask for.
-	grace := longestGrace
-	if r.node != nil {
-		var seconds int64
-		for _, p := range r.pods {
-			if own := cmp.Or(r.facts.policy.GracePeriod, p.Spec.TerminationGracePeriodSeconds); own != nil {
-				seconds = max(seconds, *own)
-			}
-		}
-		grace = time.Duration(min(seconds, int64(longestGrace.Seconds()))) * time.Second
+// grace is the longest that a pod on the machine may take. One that a silent kubelet did not see out gets all of its own.
+func (r *run) grace() time.Duration {
+	var longest int64
+	if r.node == nil { // without the cluster, nothing says what the pods ask for
+		longest = agentGrace
 	}
-	note, err := r.machine.session.StopContainers(ctx, grace)
+	for _, p := range r.pods {
+		seconds := *cmp.Or(r.facts.policy.GracePeriod, p.Spec.TerminationGracePeriodSeconds, new(int64))
+		if drain.Stays(p) {
+			seconds = min(seconds, agentGrace)
+		}
+		longest = max(longest, min(seconds, math.MaxInt32))
+	}
+	return time.Duration(longest) * time.Second
+}
+
+func (r *run) stopContainers(ctx context.Context) error {
+	note, err := r.machine.session.StopContainers(ctx, r.grace())
 	if note != "" {
 		r.outcome.Notes = append(r.outcome.Notes, note)
 	}
 	if err == nil {
 		// The last chance to see a mount's source: the next step unmounts it.
-		_, err = r.protect(ctx, state.Claims{})
+		_, err = r.protect(context.WithoutCancel(ctx), state.Claims{})
 	}
 	return err
 }

@@ -8,9 +8,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kubectl-belay/belay/pkg/internal/certs"
 	"github.com/kubectl-belay/belay/pkg/internal/userdir"
+	"github.com/kubectl-belay/belay/pkg/sshclient"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/host"
 )
 
@@ -43,6 +45,34 @@ func TestEveryProofMustAgree(t *testing.T) {
 	}
 	if disproof(&corev1.Node{}, ours, host.Facts{}) != proofMachineID {
 		t.Error("two empty IDs prove nothing")
+	}
+}
+
+func TestClusterThatAnswersInDoubtCountsAsAlive(t *testing.T) {
+	for err, blocks := range map[error]bool{
+		nil:                                     true,
+		apierrors.NewServiceUnavailable("etcd"): true,
+		apierrors.NewTooManyRequests("busy", 1): true,
+		&sshclient.Error{Failure: sshclient.ForwardingRefused}:   true,
+		apierrors.NewNotFound(corev1.Resource("nodes"), "node1"): false,
+		apierrors.NewUnauthorized("expired"):                     false,
+		&sshclient.Error{Failure: sshclient.TargetUnreachable}:   false,
+	} {
+		if answer := judgeAnswer("the cluster", "node1", err); answer.blocks != blocks {
+			t.Errorf("%v gave %+v", err, answer)
+		}
+	}
+}
+
+func TestOnlyAgentsHaveTheirGracePeriodCut(t *testing.T) {
+	database := &pod{Spec: corev1.PodSpec{TerminationGracePeriodSeconds: new(int64(600))}}
+	static := database.DeepCopy()
+	static.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: ""}
+	for p, want := range map[*pod]time.Duration{database: 10 * time.Minute, static: 30 * time.Second} {
+		r := &run{facts: &Facts{}, nodeFacts: &nodeFacts{node: &corev1.Node{}, pods: []*pod{p}}}
+		if r.grace() != want {
+			t.Errorf("got %s, want %s", r.grace(), want)
+		}
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 func TestStoryWithThePluginsThatKrewInstalled(t *testing.T) {
 	withWorkers(t)
 	stage, err := story.OnLab(t.Context(), lab)
-	defer stage.Close()
+	t.Cleanup(stage.Close)
 	expect.NoError(t, err)
 	defer lab.Workstation.Run(context.WithoutCancel(t.Context()), "kubectl", "bastion", "unset")
 	expect.OK(t, lab.Workstation.Script(t.Context(), "command -v kubectl-teardown"), ".krew/bin/")

@@ -24,11 +24,16 @@ func TestHostIsCleanedOnlyOnceItsClusterNoLongerListsIt(t *testing.T) {
 	terminal.Type("y\n")
 	expect.Exit(t, terminal.Wait(), 0, "torn down and verified")
 	expectClean(t, "node1")
-	expect.Equal(t, checksums(t, "node1", dataFolders), sums)
+	expect.Equal(t, checksums(t, dataFolders), sums)
 }
 
 func TestSkipHostLeavesTheMachineToHost(t *testing.T) {
+	afterwards(t, "node1", removeData+" /etc/kubernetes/tmp")
 	withWorkers(t)
+	// Nothing uses these, so nothing shows them to be data.
+	const idle = "/var/lib/kubelet/plugins/store/volume /etc/kubernetes/tmp/kubeadm-backup-etcd-1"
+	on(t, "node1", "for folder in "+idle+"; do mkdir -p $folder; echo precious >$folder/file; done")
+	sums := checksums(t, idle)
 	expect.OK(t, teardown(t, "node", "node1", "--skip-host", "--yes"), "Its machine was left as it is", "kubectl teardown host 10.201.0.21")
 	on(t, "node1", "systemctl is-active kubelet; [ -e /etc/kubernetes/kubelet.conf ]")
 	// To the machine, a cluster that has been destroyed is one that refuses connections.
@@ -36,6 +41,7 @@ func TestSkipHostLeavesTheMachineToHost(t *testing.T) {
 	expect.OK(t, teardown(t, "host", "10.201.0.21", "--dry-run"), "which is gone, rebuilt or only down")
 	expect.OK(t, teardown(t, "host", "10.201.0.21", "--yes"))
 	expectClean(t, "node1")
+	expect.Equal(t, checksums(t, idle), sums)
 }
 
 type verifyDocument struct {

@@ -3,7 +3,6 @@
 package lab_test
 
 import (
-	"context"
 	"testing"
 
 	"github.com/kubectl-belay/belay/test/internal/expect"
@@ -42,9 +41,23 @@ func TestMountsOfEveryShapeGoAndTheirDataStays(t *testing.T) {
 
 	expect.OK(t, teardown(t, "node", "node1", "--yes"), "/var/lib/kubelet/plugins/own/data (volume data)")
 	expectClean(t, "node1")
-	expect.Equal(t, checksums(t, "node1", data), sums)
+	expect.Equal(t, checksums(t, data), sums)
 	// The recursive bind's source still has its own mount.
 	on(t, "node1", "mountpoint /srv/v/recursive/child; [ ! -e /ran ]; [ ! -e /var/lib/kubelet/plugins/kubernetes.io ]; umount -q /srv/v/outer/child /srv/v/fuse/child || :")
+}
+
+func TestDeletionCannotReachIntoAMountThatAppearsAtTheLastMoment(t *testing.T) {
+	withWorkers(t)
+	// This stands in for a race: it mounts after the table was read, just as the deletion starts.
+	const point = "/var/lib/kubelet/plugins/driver/late"
+	on(t, "node1", `mkdir -p /srv/late $1; echo precious >/srv/late/file
+		printf '#!/bin/sh\ncase "$*" in *kubelet/plugins*) mount --bind /srv/late %s; esac\nexec /usr/bin/unshare "$@"\n' $1 >/usr/local/bin/unshare
+		chmod +x /usr/local/bin/unshare`, point)
+	afterwards(t, "node1", "rm -rf /usr/local/bin/unshare /srv/late")
+	expect.Exit(t, teardown(t, "node", "node1", "--yes"), 1, "stopped at delete-state", "driver/late", "busy")
+	expect.Equal(t, on(t, "node1", "rm /usr/local/bin/unshare; cat $1/file", point), "precious")
+	expect.OK(t, teardown(t, "node", "node1", "--yes"))
+	expect.Equal(t, on(t, "node1", "cat /srv/late/file"), "precious")
 }
 
 func TestMountThatTheKubeletWouldEraseBlocksWhateverTheFlags(t *testing.T) {
@@ -65,7 +78,10 @@ func TestMountThatTheKubeletWouldEraseBlocksWhateverTheFlags(t *testing.T) {
 func TestStateFoldersAndDriversOfEveryKind(t *testing.T) {
 	withWorkers(t)
 	expect.OK(t, lab.Do(t.Context(), "provision", "node3"))
-	defer lab.Do(context.WithoutCancel(t.Context()), "stop", "node3")
+	defer func() {
+		expect.OK(t, lab.Do(t.Context(), "stop", "node3"))
+		admin(t, "delete", "node", "node3", "--ignore-not-found")
+	}()
 	for _, test := range []struct{ name, arrange, check, undo string }{{
 		name:    "a link to a shared folder",
 		arrange: "mkdir -p /var/shared/plugins/jenkins /var/shared/db; echo x | tee /var/shared/plugins/jenkins/file >/var/shared/file; mount -t tmpfs db /var/shared/db; ln -s /var/shared /var/lib/kubelet",
@@ -74,7 +90,7 @@ func TestStateFoldersAndDriversOfEveryKind(t *testing.T) {
 	}, {
 		name:    "a disk, bound from a backing path",
 		arrange: "mkdir -p /var/disk/kubelet /var/lib/kubelet; mount --bind /var/disk/kubelet /var/lib/kubelet",
-		check:   `mountpoint /var/lib/kubelet; [ -z "$(ls -A /var/lib/kubelet)" ]; ! grep ' /var/disk/' /proc/self/mountinfo`,
+		check:   `mountpoint /var/lib/kubelet; [ -z "$(ls -A /var/lib/kubelet)" ]; [ -z "$(grep ' /var/disk/' /proc/self/mountinfo)" ]`,
 		undo:    "umount /var/lib/kubelet",
 	}, {
 		name: "another root folder, and the systemd cgroup driver",
@@ -82,7 +98,7 @@ func TestStateFoldersAndDriversOfEveryKind(t *testing.T) {
 			runc='[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc'
 			printf '%s]\nruntime_type = "io.containerd.runc.v2"\n%s.options]\nSystemdCgroup = true\n' "$runc" "$runc" >>/etc/containerd/config.toml
 			systemctl restart containerd`,
-		check: `[ -z "$(find /var/other/kubelet /var/lib/kubelet -mindepth 1)" ]; ! grep /var/other /proc/self/mountinfo; ! systemctl list-units | grep kubepods`,
+		check: `[ -z "$(find /var/other/kubelet /var/lib/kubelet -mindepth 1; grep /var/other /proc/self/mountinfo; systemctl list-units | grep kubepods)" ]`,
 	}} {
 		t.Run(test.name, func(t *testing.T) {
 			on(t, "node3", test.arrange)
@@ -94,7 +110,7 @@ func TestStateFoldersAndDriversOfEveryKind(t *testing.T) {
 			}
 			expect.OK(t, teardown(t, "node", "node3", "--yes"))
 			expectClean(t, "node3")
-			on(t, "node3", test.check+" || exit 1\n"+test.undo)
+			on(t, "node3", test.check+"\n"+test.undo)
 			on(t, "cp1", emptyCluster)
 		})
 	}

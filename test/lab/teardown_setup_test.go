@@ -65,7 +65,7 @@ const dataFolders = "/var/data /var/lib/kubelet/plugins/store/volume /var/lib/ku
 // useNode1 puts every kind of workload on it, and gives the checksums of its data.
 func useNode1(t *testing.T) string {
 	on(t, "node1", `for folder in `+dataFolders+`; do mkdir -p $folder/sub; head -c 65536 /dev/urandom | tee $folder/file >$folder/sub/file; done
-		touch /var/lib/kubelet/plugins/store/driver.sock`)
+		mkdir -p /var/lib/kubelet/plugins/sockets-only; timeout 0.2 socat UNIX-LISTEN:/var/lib/kubelet/plugins/sockets-only/csi.sock,unlink-close=0 /dev/null || :`)
 	expect.OK(t, lab.Apply(t.Context(), workload.Everyday()+
 		localVolume("data", "/var/data")+localVolume("inside", "/var/lib/kubelet/plugins/store/volume")+
 		workload.Controller("StatefulSet", "db", "", "volumes: [{name: d, persistentVolumeClaim: {claimName: data}}, {name: i, persistentVolumeClaim: {claimName: inside}}], "+
@@ -74,15 +74,16 @@ func useNode1(t *testing.T) string {
 			"containers: ["+workload.Idle("volumeMounts: [{name: d, mountPath: /d}, {name: m, mountPath: /m}, {name: c, mountPath: /c}]")+"]")+
 		"---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: web}}}}\n"))
 	on(t, "cp1", workload.AwaitEveryday+"\nkubectl rollout status --timeout 3m statefulset/db; kubectl wait --timeout 3m --for condition=Ready pod/scratch")
-	return checksums(t, "node1", dataFolders)
+	return checksums(t, dataFolders)
 }
 
 // removeData is for the end of a test that called useNode1.
 const removeData = "rm -rf /var/data /var/lib/kubelet/plugins/store /var/lib/kubelet/plugins/cache /var/lib/kubelet/mine /var/lib/belay"
 
-func checksums(t *testing.T, host, folders string) string {
+// checksums are of the files on node1.
+func checksums(t *testing.T, folders string) string {
 	t.Helper()
-	sums := on(t, host, "find "+folders+" -type f -exec sha256sum {} + | sort")
+	sums := on(t, "node1", "find "+folders+" -type f -exec sha256sum {} + | sort")
 	if sums == "" {
 		t.Fatalf("no files in %s", folders)
 	}
@@ -99,18 +100,18 @@ func expectClean(t *testing.T, host string) {
 		pgrep -af 'sleep 2147483[6]47'
 		ip -o link | grep -E 'cni0|veth'
 		iptables-save | grep -E 'KUBE-(FIREWALL|SERVICES)|CNI-[0-9a-f]{24}'
-		ls -d /sys/fs/cgroup/*/kubepods* /etc/kubernetes/*.conf /etc/kubernetes/pki/* /etc/cni/net.d/10-lab.conflist /var/lib/cni/networks/lab \
+		ls -d /sys/fs/cgroup/kubepods* /sys/fs/cgroup/*/kubepods* /etc/kubernetes/*.conf /etc/kubernetes/pki/* /etc/cni/net.d/10-lab.conflist /var/lib/cni/networks/lab \
 			/var/lib/kubelet/pods/* /var/lib/kubelet/pki/* /var/lib/kubelet/*.yaml /var/log/pods/* /var/log/containers/* \
 			/var/lib/containerd/io.containerd.grpc.v1.cri/*/* 2>/dev/null
 		true`), "")
 }
 
-// fingerprint changes if anything of Kubernetes's on the node, or the Node's cordon, does.
+// fingerprint changes with the first thing that any step does to a node.
 func fingerprint(t *testing.T, host string) string {
 	t.Helper()
-	return admin(t, "get", "node", host, "--ignore-not-found", "-o", "jsonpath={.metadata.uid} {.spec.unschedulable}") + "\n" + on(t, host, `
-		cat /proc/self/mountinfo; ctr -n k8s.io tasks list | sort; systemctl show containerd -p MainPID
-		find /etc/kubernetes /etc/cni /var/lib/belay 2>/dev/null || :`)
+	return on(t, "cp1", `kubectl get node $1 --ignore-not-found -o jsonpath='{.metadata.uid} {.spec.unschedulable}'
+		kubectl get pods --field-selector spec.nodeName=$1 -o jsonpath='{.items[*].metadata.uid} {.items[*].metadata.deletionTimestamp}'`, host) +
+		on(t, host, `systemctl show containerd kubelet -p MainPID; ls -lR --full-time /etc/kubernetes /etc/cni /var/lib/belay 2>/dev/null || :`)
 }
 
 type runDocument struct {

@@ -18,31 +18,25 @@ func TestUsedNodeIsTornDownAndJoinsAgain(t *testing.T) {
 	withWorkers(t)
 	for range rounds(5) {
 		sums := useNode1(t)
-		// The finished Job's mounts go at the kubelet's own pace.
-		expect.Eventually(t, func() error {
-			return lab.On("node1").Script(t.Context(), `! grep -q "$1" /proc/self/mountinfo && ! ctr -n k8s.io containers list -q "labels.\"io.kubernetes.pod.uid\"==$1" | grep -qf - /proc/self/mountinfo`,
-				admin(t, "get", "pods", "-l", "job-name=once", "-o", "jsonpath={.items[0].metadata.uid}")).Err()
-		})
 		before := fingerprint(t, "node1")
 		refused := expect.JSON[runDocument](t, expect.Exit(t, teardown(t, "node", "node1", "--yes", "-o", "json"), 3))
 		expect.Equal(t, refused.blockers(), "unmanaged-pod default/debug\nunmanaged-pod default/scratch\nemptydir-data default/scratch\n"+
 			"local-volume default/data\nlocal-volume default/inside")
-		plan := expect.OK(t, teardown(t, append(acceptingLoss, "--dry-run")...), "default/db-0", "volume-subpaths", "path /etc/kubernetes/kubelet.conf",
+		expect.OK(t, teardown(t, append(acceptingLoss, "--dry-run")...), "default/db-0", "volume-subpaths", "path /etc/kubernetes/kubelet.conf",
 			"link cni0", "chain KUBE-FIREWALL", "/var/data (PersistentVolume data)", "/var/lib/kubelet/plugins/cache (volume data)", "/var/lib/kubelet/mine (not Kubernetes's)")
 		expect.Equal(t, fingerprint(t, "node1"), before)
 
-		result := expect.Exit(t, teardown(t, acceptingLoss...), 0, "node1: unmounting", "torn down and verified", "/var/lib/kubelet/plugins/store/volume")
-		t.Log(plan, "\n", result.Output)
+		expect.OK(t, teardown(t, acceptingLoss...), "node1: unmounting", "torn down and verified", "/var/lib/kubelet/plugins/store/volume")
 		expectClean(t, "node1")
-		expect.Equal(t, checksums(t, "node1", dataFolders), sums)
-		expect.Equal(t, on(t, "node1", "cd /var/lib/kubelet; echo * plugins/* plugins/store/*"), "mine plugins plugins/cache plugins/store plugins/store/volume")
+		expect.Equal(t, checksums(t, dataFolders), sums)
+		expect.Equal(t, on(t, "node1", "cd /var/lib/kubelet; echo * plugins/*"), "mine plugins plugins/cache plugins/store")
 		expect.OK(t, teardown(t, "verify", "node1"))
 
 		before = fingerprint(t, "node1")
 		expect.OK(t, teardown(t, acceptingLoss...), "node1 was torn down on")
 		expect.OK(t, teardown(t, "host", "node1", "--yes"), "nothing of Kubernetes left")
 		expect.Equal(t, fingerprint(t, "node1"), before)
-		expect.Equal(t, checksums(t, "node1", dataFolders), sums)
+		expect.Equal(t, checksums(t, dataFolders), sums)
 
 		on(t, "cp1", emptyCluster)
 		expect.OK(t, lab.Do(t.Context(), "join", "node1"))
@@ -79,14 +73,17 @@ func TestSameCommandFinishesAfterAKillAtEveryStep(t *testing.T) {
 		"cordoning", "evicting pods", "checking that volumes", "stopping the kubelet", "stopping containers",
 		"unmounting", "deleting state", "cleaning the network", "verifying", "deleting the Node",
 	} {
+		if step == "stopping containers" { // a kill seldom lands in the middle of a step, so leave one half done
+			on(t, "node1", "systemctl stop kubelet; rm -f /var/lib/kubelet/pki/kubelet-client-2*")
+		}
 		process := runUntil(t, step)
 		_ = process.Signal(syscall.SIGKILL) // after the last step, it may have ended
 		process.Wait()
-		expect.Equal(t, checksums(t, "node1", dataFolders), sums)
+		expect.Equal(t, checksums(t, dataFolders), sums)
 	}
 	expect.OK(t, teardown(t, acceptingLoss...))
 	expectClean(t, "node1")
-	expect.Equal(t, checksums(t, "node1", dataFolders), sums)
+	expect.Equal(t, checksums(t, dataFolders), sums)
 }
 
 // stubborn ignores SIGTERM, and is never evicted, so it holds a run at "stopping containers" for its grace period.
@@ -111,7 +108,7 @@ func TestSameCommandFinishesAfterACutBastionAndAReboot(t *testing.T) {
 
 	expect.OK(t, teardown(t, acceptingLoss...), "/var/lib/kubelet/plugins/cache (volume data)")
 	expectClean(t, "node1")
-	expect.Equal(t, checksums(t, "node1", dataFolders), sums)
+	expect.Equal(t, checksums(t, dataFolders), sums)
 }
 
 func TestOnATerminalItAsksAndCtrlCStopsAtASafePoint(t *testing.T) {
@@ -131,9 +128,9 @@ func TestOnATerminalItAsksAndCtrlCStopsAtASafePoint(t *testing.T) {
 	terminal := answering("y\n")
 	expect.Output(t, terminal.Output, `\x1b\[Knode1: stopping containers`)
 	terminal.Type("\x03")
-	expect.Exit(t, terminal.Wait(), 1, "node1 stopped at unmount: interrupted", "run the same command again")
-	expect.Equal(t, on(t, "node1", "ctr -n k8s.io containers list -q"), "")
-	expect.OK(t, teardown(t, "node", "node1", "--yes"))
+	expect.Exit(t, terminal.Wait(), 1, "node1 stopped at stop-containers: interrupted while waiting for container", "run the same command again")
+	on(t, "node1", "pgrep -x sleep")
+	expect.OK(t, teardown(t, "node", "node1", "--yes", "--grace-period", "0"))
 	expectClean(t, "node1")
 }
 
@@ -149,7 +146,7 @@ func holdBusy(t *testing.T, host string) (point string, release func()) {
 func TestAfterAFailureNoFurtherNodeStarts(t *testing.T) {
 	withWorkers(t)
 	point, release := holdBusy(t, "node1")
-	workers := []string{"node", "-l", "!node-role.kubernetes.io/control-plane,kubernetes.io/hostname!=node3", "--yes"}
+	workers := []string{"node", "-l", "!node-role.kubernetes.io/control-plane", "--yes"}
 	result := expect.Exit(t, teardown(t, workers...), 1, point+" will not unmount: it is held by sleep (process ",
 		"✗ node1 stopped at unmount", "! node2 is cordoned, and was not started", "kubectl uncordon node2")
 	expect.Lacks(t, result.Output, "uncordon node1", "node2: evicting")
@@ -159,7 +156,7 @@ func TestAfterAFailureNoFurtherNodeStarts(t *testing.T) {
 	expect.Equal(t, on(t, "node1", "cat $1/file", point), "precious")
 
 	release()
-	result = expect.Exit(t, teardown(t, append(workers, "--parallel", "2")...), 0, "✓ node1", "✓ node2")
+	result = expect.Exit(t, teardown(t, append(workers, "--parallel", "2")...), 0, "✓ node1", "✓ node2", "node2: evicting")
 	if strings.Index(result.Stderr, "node2: evicting") > strings.Index(result.Stderr, "node1: deleting the Node") {
 		t.Errorf("they should overlap: %s", result)
 	}

@@ -30,7 +30,7 @@ func TestEachPluginInstallsAloneWithKrewAndAgain(t *testing.T) {
 // This is what `make demo` falls back to. It writes and runs programs, so it is not parallel: see home.LinkTools.
 func TestStoryWithoutAKubelet(t *testing.T) {
 	stage, err := story.OnLoopback(t.Context(), t.TempDir())
-	defer stage.Close()
+	t.Cleanup(stage.Close)
 	expect.NoError(t, err)
 	leftOut, err := stage.Tell(t.Context(), t.Output())
 	expect.NoError(t, err)

@@ -104,3 +104,18 @@ func TestAnotherNodeOfTheSameNameIsNotDeleted(t *testing.T) {
 	expect.Exit(t, process.Wait(), 1, "another Node has taken the name reborn")
 	expect.OK(t, u.kubectl("get", "node", "reborn"))
 }
+
+func TestNodeThatDiesDuringTheDrainIsNotWaitedFor(t *testing.T) {
+	u := newUser(t)
+	for name, controller := range map[string]string{"stateless": "ReplicaSet", "stateful": "StatefulSet"} {
+		u.create(node(name, "", "", ""), pod(name, name, controller, ""))
+		process := u.startTeardown(name)
+		u.awaitEviction(name)
+		expect.OK(t, u.kubectl("patch", "node", name, "--subresource", "status", "-p", `{"status":{"conditions":[{"type":"Ready","status":"Unknown"}]}}`))
+		if name == "stateful" {
+			expect.Exit(t, process.Wait(), 1, "node-unfenced", "cut its power")
+		} else {
+			expect.Exit(t, process.Wait(), 0, "evicted  1 pod")
+		}
+	}
+}

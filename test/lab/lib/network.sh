@@ -18,8 +18,10 @@ make_switch() {
   ip -n belay-switch link add br0 up type bridge
 }
 
-# address NAMESPACE LINK IP
+# address NAMESPACE LINK IP: the MAC follows from the IP, or neighbours would keep a stale one across a reboot.
 address() {
+  local a b c d; IFS=. read -r a b c d <<<"$3"
+  ip -n "belay-$1" link set "$2" address "$(printf '02:00:%02x:%02x:%02x:%02x' "$a" "$b" "$c" "$d")"
   ip -n "belay-$1" addr add "$3/24" dev "$2"
   ip -n "belay-$1" link set "$2" up
 }

@@ -54,7 +54,7 @@ func (d *Drain) Run(ctx context.Context) (evicted int, err error) {
 		if err == nil {
 			err = d.Admit(ctx, pods)
 		}
-		pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
+		pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
 			return Stays(pod) || slices.ContainsFunc(seen, func(earlier *corev1.Pod) bool { return earlier.UID == pod.UID })
 		})
 		if err != nil || len(pods) == 0 || look == looks {

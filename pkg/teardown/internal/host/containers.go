@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/shell"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/state"
 )
@@ -71,14 +69,16 @@ ctr tasks list | while read -r id _ status; do
 done`
 
 // StopContainers asks the containers to stop, kills those that outlast grace, and removes them all
-// with their cgroups. It gives a note if containerd could not be made to forget them.
-func (h *Host) StopContainers(ctx context.Context, grace time.Duration) (note string, err error) {
+// with their cgroups. It gives a note if containerd could not be made to forget them. The end of the
+// context stops only the wait for the containers, which is a safe point.
+func (h *Host) StopContainers(interruptible context.Context, grace time.Duration) (note string, err error) {
+	ctx := context.WithoutCancel(interruptible)
 	ids, err := h.containers(ctx)
 	if err != nil {
 		return "", err
 	}
 	if len(ids) > 0 {
-		if err := h.terminate(ctx, grace); err != nil {
+		if err := h.terminate(interruptible, grace); err != nil {
 			return "", err
 		}
 		// ctr complains of tasks that did go, so only the listing afterwards counts.
@@ -99,15 +99,19 @@ ctr containers list --quiet | xargs -r -n 8 -P 4 ctr containers delete || :; } 2
 }
 
 func (h *Host) terminate(ctx context.Context, grace time.Duration) error {
-	signalled, err := h.shell.Do(ctx, h.ctr(`ids=$(`+workloadsScript+`); echo $ids; echo $ids | xargs -r -n 1 -P 8 ctr tasks kill >/dev/null 2>&1 || :`))
-	if err != nil || strings.TrimSpace(signalled) == "" {
-		return err
+	const signal = `ids=$(` + workloadsScript + `); printf '%s' "$ids"; echo "$ids" | xargs -r -n 1 -P 8 ctr tasks kill >/dev/null 2>&1 || :`
+	running, err := h.shell.Do(context.WithoutCancel(ctx), h.ctr(signal))
+	poll := time.NewTicker(100 * time.Millisecond)
+	defer poll.Stop()
+	for deadline := time.Now().Add(grace); err == nil && running != "" && time.Now().Before(deadline); {
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w while waiting for container %.12s to stop", context.Cause(ctx), running)
+		case <-poll.C:
+			running, err = h.shell.Do(context.WithoutCancel(ctx), h.ctr(workloadsScript))
+		}
 	}
-	deadline := time.Now().Add(grace)
-	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		running, err := h.shell.Do(ctx, h.ctr(workloadsScript))
-		return running == "" || time.Now().After(deadline), err
-	})
+	return err
 }
 
 // forgetScript restarts containerd, whose CRI plugin keeps its own records of what ctr removed.
@@ -120,6 +124,9 @@ elif [ "$(show KillMode)" != process ] || [ -n "$(show BoundBy)" ]; then
 else
   systemctl restart --job-mode=ignore-dependencies containerd.service
   ctr version >/dev/null
+  if [ "$(ctr sandboxes list 2>/dev/null | wc -l)" -gt 1 ]; then
+    echo "containerd still has records of stopped sandboxes. They hold nothing, and the next kubelet removes them."
+  fi
 fi
 `
 

@@ -46,11 +46,16 @@ func (h *Host) readCredentials(ctx context.Context) (Credentials, error) {
 			client = data
 		}
 	}
-	credentials.CAs = certs.Pins(ca)
-	if chain := certs.Parse(client); len(chain) > 0 {
-		credentials.Node = strings.TrimPrefix(chain[0].Subject.CommonName, "system:node:")
-	}
+	credentials.CAs, credentials.Node = certs.Pins(ca), NodeNameIn(client)
 	return credentials, err
+}
+
+// NodeNameIn gives the node that a kubelet's client certificate was issued to, or "".
+func NodeNameIn(certificate []byte) string {
+	if chain := certs.Parse(certificate); len(chain) > 0 {
+		return strings.TrimPrefix(chain[0].Subject.CommonName, "system:node:")
+	}
+	return ""
 }
 
 // KubeletLogin gives the kubelet's own way into its cluster, key included, or nil if it has none.

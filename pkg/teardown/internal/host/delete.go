@@ -24,7 +24,7 @@ func (h *Host) deleteFrom(ctx context.Context, chosen func(state.Folder) bool) e
 	if err != nil {
 		return err
 	}
-	deletions, err := h.deletions(ctx, tree)
+	deletions, _, err := h.sortOut(ctx, tree)
 	if err != nil {
 		return err
 	}

@@ -119,12 +119,15 @@ func (h *Host) resolve(ctx context.Context, claims state.Claims) (state.Claims, 
 	return resolved, nil
 }
 
-func (h *Host) deletions(ctx context.Context, tree *state.Tree) ([]state.Deletion, error) {
-	var listed string
-	if detours := tree.Detours(h.Record.Keep); len(detours) > 0 {
-		if err := h.ask(ctx, question{listScript(detours), &listed}); err != nil {
-			return nil, err
-		}
+// filelessScript prints a folder only if find has seen all of it, and met nothing but folders and sockets.
+const filelessScript = `if found=$(find "$word" -xdev ! -type d ! -type s -print -quit) && [ -z "$found" ]; then printf '%s\0' "$word"; fi`
+
+// sortOut gives what goes from the state folders, and what stays because it is not Kubernetes's.
+func (h *Host) sortOut(ctx context.Context, tree *state.Tree) (deletions []state.Deletion, unknown []string, err error) {
+	var listed, fileless string
+	err = h.ask(ctx, question{listScript(tree.Detours(h.Record.Keep)), &listed}, question{shell.Each(tree.DriverFolders(), filelessScript), &fileless})
+	if err != nil {
+		return nil, nil, err
 	}
 	children := map[string][]string{}
 	for detour, l := range parseListings(listed) {
@@ -133,5 +136,5 @@ func (h *Host) deletions(ctx context.Context, tree *state.Tree) ([]state.Deletio
 			children[detour] = l.children
 		}
 	}
-	return tree.Deletions(h.Record.Keep, children), nil
+	return tree.Deletions(h.Record.Keep, children, records(fileless)), tree.Unknown(records(fileless)), nil
 }

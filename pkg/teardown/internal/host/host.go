@@ -38,11 +38,11 @@ func (h *Host) ask(ctx context.Context, questions ...question) error {
 	if err != nil {
 		return err
 	}
-	for i, result := range results {
-		if err := result.Err(); err != nil {
+	for i, q := range questions {
+		if err := results[i].Err(); err != nil {
 			return err
 		}
-		*questions[i].answer = result.Stdout
+		*q.answer = results[i].Stdout
 	}
 	return nil
 }

@@ -84,7 +84,7 @@ func (h *Host) Inspect(ctx context.Context, owner *Owner) (Facts, error) {
 	if facts.Unsupported != "" {
 		return facts, nil
 	}
-	return facts, h.identifyNetwork(ctx, facts.Credentials.Exist())
+	return facts, h.identifyNetwork(ctx, facts)
 }
 
 var cniFolder = regexp.MustCompile(`conf_dir = ["'](/[^"']*)["']`)
@@ -111,9 +111,9 @@ func (h *Host) adopt(earlier Record, owner *Owner, facts Facts) bool {
 	return open
 }
 
-func (h *Host) identifyNetwork(ctx context.Context, joined bool) error {
+func (h *Host) identifyNetwork(ctx context.Context, facts Facts) error {
 	var configs, results, pools string
-	clues := network.Clues{Configs: map[string]string{}, Joined: joined && len(h.Record.Network.Files) == 0}
+	clues := network.Clues{Configs: map[string]string{}, HasKubelet: facts.HasKubelet, Joined: facts.Credentials.Exist() && len(h.Record.Network.Files) == 0}
 	err := h.ask(ctx,
 		question{shell.Line(`cd %s 2>/dev/null || exit 0`, h.Record.Paths.CNIConfig) +
 			`for file in *.conf *.conflist *.json; do [ ! -f "$file" ] || { printf '%s\0' "$file"; tr -d '\0' <"$file"; printf '\0'; }; done`, &configs},

@@ -35,7 +35,9 @@ const (
 	// foreignNamespacesScript names the network namespaces of the processes outside pods.
 	foreignNamespacesScript = `grep -Ls kubepods /proc/[0-9]*/cgroup | sed 's,cgroup$,ns/net,' | xargs -r readlink 2>/dev/null || :`
 	// localnetScript prints the setting, unless the administrator chose it.
-	localnetScript  = `grep -qrs '^[^#;]*all.route_localnet' /etc/sysctl.conf /etc/sysctl.d || cat ` + localnetSetting
+	localnetScript = `grep -qrs '^[^#;]*all.route_localnet' /etc/sysctl.conf /etc/sysctl.d || cat ` + localnetSetting
+	// unreadable is how iptables-save marks a table that a newer iptables, such as one in a pod, wrote.
+	unreadable      = "is incompatible, use"
 	localnetSetting = "/proc/sys/net/ipv4/conf/all/route_localnet"
 )
 
@@ -54,7 +56,7 @@ func (h *Host) readNetwork(ctx context.Context, table *mounts.Table) (*podNetwor
 	}
 	saved := make([]string, len(firewalls))
 	for i, firewall := range firewalls {
-		script := ifInstalled(firewall+"-save", shell.Line(`%s-save 2>/dev/null || :`, firewall))
+		script := ifInstalled(firewall+"-save", shell.Line(`%s-save 2>/dev/null || echo %s`, firewall, unreadable))
 		if !strings.Contains(firewall, "-") { // the plain name is a link to one of the others, where they exist
 			script = `! command -v iptables-nft-save >/dev/null && ! command -v iptables-legacy-save >/dev/null || exit 0` + "\n" + script
 		}
@@ -68,12 +70,16 @@ func (h *Host) readNetwork(ctx context.Context, table *mounts.Table) (*podNetwor
 		return nil, err
 	}
 	n, id := &podNetwork{}, h.Record.Network
-	n.addFirewall(id, saved, strings.TrimSpace(localnet) == "1")
+	setsInUse := n.addFirewall(id, saved, strings.TrimSpace(localnet) == "1")
 	for _, table := range network.NftTables(nftTables) {
 		n.add(KindFirewall, "nft table "+table, shell.Line(`nft delete table %s %s`, strings.Fields(table)...))
 	}
 	for _, set := range network.Sets(sets) {
-		n.add(KindFirewall, "ipset "+set, shell.Line(`ipset destroy %s`, set))
+		if slices.Contains(setsInUse, set) {
+			n.notes = append(n.notes, fmt.Sprintf("The IP set %s stays, because a rule of yours uses it.", set))
+		} else {
+			n.add(KindFirewall, "ipset "+set, shell.Line(`ipset destroy %s`, set))
+		}
 	}
 	for _, family := range [][2]string{{"-4", routes4}, {"-6", routes6}} {
 		if err := n.addRoutes(id, family[0], family[1], strings.TrimSpace(sessionLink)); err != nil {
@@ -86,11 +92,15 @@ func (h *Host) readNetwork(ctx context.Context, table *mounts.Table) (*podNetwor
 	return n, nil
 }
 
-func (n *podNetwork) addFirewall(id network.Identity, saved []string, localnet bool) {
+func (n *podNetwork) addFirewall(id network.Identity, saved []string, localnet bool) (setsInUse []string) {
 	for i, firewall := range firewalls {
+		if strings.Contains(saved[i], unreadable) {
+			n.notes = append(n.notes, fmt.Sprintf("%s-save cannot read every table, so rules may remain there. A reboot removes them.", firewall))
+		}
 		for _, table := range network.ParseTables(saved[i]) {
 			removal := id.Filter(table)
 			where := firewall + " -t " + table.Name
+			setsInUse = append(setsInUse, removal.SetsInUse...)
 			// kube-proxy sets this, and KUBE-FIREWALL is all that then keeps neighbours from 127.0.0.1.
 			if localnet && slices.Contains(removal.Chains, "KUBE-FIREWALL") {
 				n.add(KindSetting, "net.ipv4.conf.all.route_localnet=1", "echo 0 >"+localnetSetting+"\n")
@@ -110,6 +120,7 @@ func (n *podNetwork) addFirewall(id network.Identity, saved []string, localnet b
 			}
 		}
 	}
+	return setsInUse
 }
 
 func (n *podNetwork) addRoutes(id network.Identity, family, listed, sessionLink string) error {
@@ -142,8 +153,10 @@ func (n *podNetwork) addLinks(id network.Identity, links []network.Link, session
 	}
 	for _, link := range links {
 		switch {
-		case link.Name == calicoTunnel && link.Name != sessionLink && link.HasAddressIn(id.Ranges): // the kernel's own: it cannot be deleted
-			n.add(KindLink, "the address of "+calicoTunnel, "ip address flush dev "+calicoTunnel+"\n")
+		case link.Name == calicoTunnel && link.Name != sessionLink: // the kernel's own: it cannot be deleted, and others may use it
+			for _, address := range link.AddressesIn(id.Ranges) {
+				n.add(KindLink, address+" on "+calicoTunnel, shell.Line(`ip address del %s dev %s`, address, calicoTunnel))
+			}
 		case link.Name == "cilium_host":
 			n.notes = append(n.notes, "Cilium's programs and links stay, since removing them in the wrong order cuts the machine off. "+
 				"Reboot it, or run `cilium-dbg post-uninstall-cleanup`.")

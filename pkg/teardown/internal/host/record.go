@@ -32,7 +32,7 @@ func (o Owner) SharesCA(pins []certs.Pin) bool {
 	return slices.ContainsFunc(pins, func(pin certs.Pin) bool { return slices.Contains(o.CAs, pin) })
 }
 
-// Record is what later steps need, and earlier steps destroy. docs/formats.md describes it.
+// Record is what later steps need, and earlier steps destroy. docs/teardown-safety.md describes it.
 type Record struct {
 	Version int `json:"version"`
 	Owner

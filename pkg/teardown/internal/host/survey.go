@@ -67,7 +67,7 @@ func (h *Host) Survey(ctx context.Context) (Survey, error) {
 	if err != nil {
 		return survey, err
 	}
-	deletions, err := h.deletions(ctx, tree)
+	deletions, unknown, err := h.sortOut(ctx, tree)
 	if err != nil {
 		return survey, err
 	}
@@ -88,6 +88,6 @@ func (h *Host) Survey(ctx context.Context) (Survey, error) {
 		}
 	}
 	survey.Items = append(survey.Items, pods.items...)
-	survey.Unknown, survey.Notes = tree.Unknown(), slices.Compact(pods.notes)
+	survey.Unknown, survey.Notes = unknown, slices.Compact(pods.notes)
 	return survey, nil
 }

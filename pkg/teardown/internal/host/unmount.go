@@ -51,7 +51,8 @@ func (h *Host) Unmount(ctx context.Context) error {
 		if before != nil && len(left) >= len(before) {
 			return h.explainStuck(ctx, slices.Concat(volumes[0].Children, []mounts.Mount{volumes[0].Root})[0].Point, complaints)
 		}
-		results, err := h.shell.Run(ctx, shell.Deadline+time.Duration(len(left))*100*time.Millisecond, unmountScript(volumes))
+		// Each mount has deadlines of its own, and one dead server can have many mounts.
+		results, err := h.shell.Run(ctx, shell.Deadline+time.Duration(len(left))*30*time.Second, unmountScript(volumes))
 		if err != nil {
 			return err
 		}

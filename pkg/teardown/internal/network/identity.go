@@ -55,6 +55,8 @@ type Clues struct {
 	FlannelEnv string
 	// Joined says that the machine is a node now, so the runtime's first configuration is the pods'.
 	Joined bool
+	// HasKubelet says that it is, or has been, a node, so the default bridge is the pods'.
+	HasKubelet bool
 }
 
 const defaultBridge = "cni0"
@@ -86,7 +88,10 @@ var (
 
 // Identify finds the pod network among a machine's CNI networks.
 func Identify(clues Clues) Identity {
-	id := Identity{Names: []string{"cbr0", "k8s-pod-network"}, Bridges: []string{defaultBridge}}
+	id := Identity{Names: []string{"cbr0", "k8s-pod-network"}}
+	if clues.HasKubelet {
+		id.Bridges = []string{defaultBridge}
+	}
 	for _, result := range clues.PodResults {
 		if match := resultName.FindStringSubmatch(path.Base(result)); match != nil {
 			id.Names = union(id.Names, match[1:])
@@ -109,7 +114,7 @@ func Identify(clues Clues) Identity {
 				bridges = append(bridges, bridge)
 			}
 		}
-		forPods := i == 0 && clues.Joined || slices.Contains(id.Names, c.Name) || slices.Contains(bridges, defaultBridge) ||
+		forPods := i == 0 && clues.Joined || slices.Contains(id.Names, c.Name) || clues.HasKubelet && slices.Contains(bridges, defaultBridge) ||
 			slices.ContainsFunc(c.Plugins, func(p plugin) bool { return slices.Contains(kubernetesOnly, p.Type) })
 		if forPods && !c.isAnotherRuntimes() {
 			id = id.Merge(Identity{Files: []string{file}, Names: []string{c.Name}, Bridges: bridges})

@@ -87,7 +87,7 @@ var (
 	signature        = regexp.MustCompile(`^(flanneld (masq|forward)|cali:[\w-]{16})$`)
 	calicoSignature  = regexp.MustCompile(`^cali:[\w-]{16}$`)
 	containerComment = regexp.MustCompile(`^(?:[ds]nat )?name: "(.*)" id: ".*"$`)
-	hookComment      = regexp.MustCompile(`^(kubernetes [a-z -]+|CNI portfwd requiring masquerade)$`)
+	hookComment      = regexp.MustCompile(`^(kubernetes [a-z -]+|kube-proxy firewall rules|CNI portfwd requiring masquerade)$`)
 )
 
 // Removal is what goes from one table.
@@ -100,6 +100,8 @@ type Removal struct {
 	Pinned []string
 	// Emptied are the pinned chains that still hold rules.
 	Emptied []string
+	// SetsInUse are the IP sets that the rules which stay refer to.
+	SetsInUse []string
 }
 
 // Filter picks out of a table what the pod network and kube-proxy put there.
@@ -113,8 +115,11 @@ func (id Identity) Filter(table Table) Removal {
 		case ours[rule.chain]:
 		case rule.hasComment(signature), ours[rule.target] && rule.isHook(slices.Contains(table.Chains, rule.chain)):
 			removal.Rules = append(removal.Rules, rule)
-		case ours[rule.target]:
-			removal.Pinned = union(removal.Pinned, []string{rule.target})
+		default:
+			removal.SetsInUse = union(removal.SetsInUse, rule.sets())
+			if ours[rule.target] {
+				removal.Pinned = union(removal.Pinned, []string{rule.target})
+			}
 		}
 	}
 	for _, chain := range table.Chains {
@@ -125,6 +130,16 @@ func (id Identity) Filter(table Table) Removal {
 		}
 	}
 	return removal
+}
+
+func (r Rule) sets() []string {
+	var sets []string
+	for i, option := range r.options[:max(0, len(r.options)-1)] {
+		if option == "--match-set" || option == "--add-set" || option == "--del-set" {
+			sets = append(sets, r.options[i+1])
+		}
+	}
+	return sets
 }
 
 // isHook says whether a jump to one of our chains is the one that the chain's owner made.
@@ -138,15 +153,18 @@ func (r Rule) isHook(inCustomChain bool) bool {
 }
 
 func (id Identity) ownChains(table Table) map[string]bool {
-	forPod, unsigned, calico := map[string]bool{}, map[string]bool{}, false
+	forPod, unsigned, calico := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, rule := range table.Rules {
 		for _, comment := range rule.comments {
 			if match := containerComment.FindStringSubmatch(comment); match != nil && slices.Contains(id.Names, match[1]) {
 				forPod[rule.chain], forPod[rule.target] = true, true
 			}
 		}
-		signed := rule.hasComment(calicoSignature)
-		calico, unsigned[rule.chain] = calico || signed, unsigned[rule.chain] || !signed
+		if rule.hasComment(calicoSignature) {
+			calico[rule.chain], calico[rule.target] = true, true
+		} else {
+			unsigned[rule.chain] = true
+		}
 	}
 	// Every CNI user on the machine shares the host port chains.
 	shared := id.Shared || slices.ContainsFunc(table.Chains, func(chain string) bool { return containerChain.MatchString(chain) && !forPod[chain] })
@@ -155,7 +173,7 @@ func (id Identity) ownChains(table Table) map[string]bool {
 		ours[chain] = kubernetesChain.MatchString(chain) ||
 			containerChain.MatchString(chain) && forPod[chain] ||
 			hostPortChain.MatchString(chain) && !shared ||
-			strings.HasPrefix(chain, "cali-") && calico && !unsigned[chain]
+			strings.HasPrefix(chain, "cali-") && calico[chain] && !unsigned[chain]
 	}
 	return ours
 }

@@ -19,6 +19,7 @@ type Link struct {
 	} `json:"linkinfo"`
 	Addresses []struct {
 		Local string `json:"local"`
+		Bits  int    `json:"prefixlen"`
 	} `json:"addr_info"`
 }
 
@@ -73,14 +74,15 @@ func (id Identity) Links(links []Link) (ours, spared []string) {
 	return ours, spared
 }
 
-// HasAddressIn says whether the link has an address in one of the ranges.
-func (l Link) HasAddressIn(ranges []netip.Prefix) bool {
+// AddressesIn gives the link's addresses, as ADDRESS/BITS, that lie in one of the ranges.
+func (l Link) AddressesIn(ranges []netip.Prefix) []string {
+	var found []string
 	for _, address := range l.Addresses {
 		if (Route{Destination: address.Local}).isWithin(ranges) {
-			return true
+			found = append(found, fmt.Sprintf("%s/%d", address.Local, address.Bits))
 		}
 	}
-	return false
+	return found
 }
 
 // Owns says whether flannel or Calico made the route. One on a link of theirs goes with the link.

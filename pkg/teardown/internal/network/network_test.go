@@ -16,6 +16,7 @@ var (
 	ourGroups = [][]string{
 		{":KUBE-SERVICES", ":KUBE-SVC-NPX46M4PTMTKRN6Y", `-A OUTPUT -m comment --comment "kubernetes service portals" -j KUBE-SERVICES`, "-A KUBE-SERVICES -j KUBE-SVC-NPX46M4PTMTKRN6Y"},
 		{":KUBE-FIREWALL", "-A INPUT -j KUBE-FIREWALL"},
+		{":KUBE-PROXY-FIREWALL", `-A INPUT -m comment --comment "kube-proxy firewall rules" -j KUBE-PROXY-FIREWALL`},
 		{":CNI-0afa6eee7a973bbd40b18cb2", `-A POSTROUTING -s 10.244.0.2/32 -m comment --comment "name: \"pods\" id: \"a7\"" -j CNI-0afa6eee7a973bbd40b18cb2`},
 		{":FLANNEL-FWD", `-A FORWARD -m comment --comment "flanneld forward" -j FLANNEL-FWD`},
 		{":cali-INPUT", ":cali-empty", `-A INPUT -m comment --comment "cali:Cz_u1IQiXIMmKD4c" -j cali-INPUT`, `-A cali-INPUT -m comment --comment "cali:FewJpBykm9iJ-YNH" -g cali-empty`},
@@ -23,7 +24,7 @@ var (
 	foreignGroups = [][]string{
 		{":KUBE-ADMIN", "-A INPUT -j KUBE-ADMIN"},
 		{":KUBE-SERVICES-OLD", ":MY-KUBE-FIREWALL", ":KUBE-SVC-MINE"},
-		{":cali-fornia", "-A cali-fornia -j RETURN"},
+		{":cali-fornia", ":cali-co", "-A cali-fornia -j RETURN"},
 		{`-A INPUT -m comment --comment "never -j KUBE-SERVICES" -j ACCEPT`},
 		{`-A INPUT -m comment --comment "kubernetes api" -p tcp -j ACCEPT`},
 		{`-A INPUT -m comment --comment "like \" --comment \"flanneld masq" -j DROP`},
@@ -65,11 +66,11 @@ func TestFilterTakesAllOfOursAndNoneOfTheRest(t *testing.T) {
 }
 
 func TestChainThatTheAdministratorUsesIsOnlyEmptied(t *testing.T) {
-	lines := []string{":KUBE-MARK-MASQ", "-A POSTROUTING -s 10.0.0.0/8 -j KUBE-MARK-MASQ", "-A KUBE-MARK-MASQ -j MARK"}
+	lines := []string{":KUBE-MARK-MASQ", "-A POSTROUTING -m set --match-set cali40this-host src -j KUBE-MARK-MASQ", "-A KUBE-MARK-MASQ -j MARK"}
 	if got := (Identity{}).Filter(save(lines)).Restore(); got != "*nat\n-F KUBE-MARK-MASQ\nCOMMIT\n" {
 		t.Errorf("got %q", got)
 	}
-	if again := (Identity{}).Filter(save(lines[:2])); !again.IsEmpty() {
+	if again := (Identity{}).Filter(save(lines[:2])); !again.IsEmpty() || !slices.Equal(again.SetsInUse, []string{"cali40this-host"}) {
 		t.Errorf("once empty, it should be done with: %+v", again)
 	}
 }
@@ -86,10 +87,14 @@ func TestPodNetworkIsToldFromOtherCNIUsers(t *testing.T) {
 		"never a borrowed bridge":    {Clues{Joined: true, Configs: map[string]string{"1": `{"name":"a","type":"bridge","bridge":"br0"}`}}, "1 / cni0"},
 		"never Podman's, even first": {Clues{Joined: true, Configs: map[string]string{"1": `{"name":"podman","plugins":[{"type":"bridge"}]}`}}, " / "},
 	} {
+		test.clues.HasKubelet = true
 		id := Identify(test.clues)
 		if got := strings.Join(id.Files, " ") + " / " + strings.Join(id.Bridges, " "); got != test.want {
 			t.Errorf("%s: got %q", name, got)
 		}
+	}
+	if id := Identify(Clues{Configs: map[string]string{"1": `{"name":"a","type":"bridge"}`}}); len(id.Files)+len(id.Bridges) > 0 {
+		t.Errorf("a machine that never was a node has %+v", id)
 	}
 }
 

@@ -84,19 +84,25 @@ func (s *Shell) Do(ctx context.Context, script Script) (string, error) {
 }
 
 // The shell reads a whole subshell before it runs any of it, so a cut connection never leaves
-// half a command to run. The lock waits out a script that a killed teardown left running.
-const frame = `(flock -w 30 9 2>/dev/null; set -e
-%s
-) </dev/null 9<"$lock"; printf '%%s' %[2]s "$?" %[2]s; printf '%%s' %[2]s >&2
+// half a command to run. The lock waits out a script that a killed teardown left running. The
+// script itself does not get it, or a child that hangs in the kernel would hold it for ever.
+const frame = `(flock -w %[3]d 9 2>/dev/null; (set -e
+%[1]s
+) 9<&-; exit $?) </dev/null 9<"$lock"; printf '%%s' %[2]s "$?" %[2]s; printf '%%s' %[2]s >&2
 `
+
+// lockPatience is in seconds, and is spent once a round trip.
+const lockPatience = 30
 
 // Run runs the scripts one after the other, in one round trip. Each stops at its first error.
 func (s *Shell) Run(ctx context.Context, deadline time.Duration, scripts ...Script) ([]Result, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, deadline, fmt.Errorf("a command on the machine did not finish within %s", deadline))
 	defer cancel()
 	var framed strings.Builder
+	patience := lockPatience
 	for _, script := range scripts {
-		fmt.Fprintf(&framed, frame, script, s.marker)
+		fmt.Fprintf(&framed, frame, script, s.marker, patience)
+		patience = 0
 	}
 	go func() { _, _ = io.WriteString(s.input, framed.String()) }() // a failure shows as the shell's end
 

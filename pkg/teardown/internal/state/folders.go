@@ -81,13 +81,13 @@ func Folders(paths Paths, cniFiles, networks []string) []Folder {
 		return "(" + strings.Join(quoted, "|") + ")"
 	}
 	folders := []Folder{
-		{Path: "/etc/kubernetes", role: roleCredentials, known: names(`kubelet\.conf`, `bootstrap-kubelet\.conf`, `tmp`)},
+		{Path: "/etc/kubernetes", role: roleCredentials, known: names(`kubelet\.conf`, `bootstrap-kubelet\.conf`)},
 		{Path: "/etc/kubernetes/pki", role: roleCredentials, known: names(`ca\.crt`), Transient: true},
 		{Path: "/etc/kubernetes/manifests", known: names(literally(nil))}, // static pods are the administrator's
 		{Path: paths.Certificates, role: roleCredentials, known: names(`kubelet\.(crt|key)`, `kubelet-(client|server)-[\w-]+\.pem`), Transient: true},
 		{Path: paths.KubeletRoot + "/pods", role: rolePods, known: names(podUID), Transient: true},
 		{Path: paths.KubeletRoot + "/plugins", role: rolePlugins, known: anything, Transient: true},
-		{Path: paths.KubeletRoot + "/checkpoints", known: names(`checkpoint-.+\.tar`), Transient: true},
+		{Path: paths.KubeletRoot + "/checkpoints", known: names(literally(nil)), Transient: true}, // someone asked for these
 		{Path: paths.KubeletRoot, role: roleKubelet, known: kubeletChildren},
 		{Path: paths.PodLogs, role: rolePodLogs, known: names(`[^_]+_[^_]+_` + podUID)},
 		{Path: "/var/log/containers", known: names(`[^_]+_[^_]+_.+-` + container + `\.log`)},

@@ -65,8 +65,9 @@ func (p place) mayBeData() bool {
 		return len(p.steps) > 1 && !slices.Contains([]string{"plugins_registry", "device-plugins", "pod-resources"}, p.steps[0])
 	case rolePodLogs:
 		return false
+	default:
+		return len(p.steps) > 1
 	}
-	return len(p.steps) > 1
 }
 
 // Deletion is what goes from one folder, as paths from that folder.
@@ -91,8 +92,33 @@ func (t *Tree) Detours(keep []string) []string {
 	return detours
 }
 
-// Deletions gives each folder's known children, less the kept data and the way to it.
-func (t *Tree) Deletions(keep []string, listings map[string][]string) []Deletion {
+// DriverFolders gives the plugins' own folders that have no mount beneath them. A driver may keep
+// volumes in its folder, which nothing shows while they are not in use, so one goes only once it
+// has been seen to hold no file.
+func (t *Tree) DriverFolders() []string {
+	plugins := t.withRole(rolePlugins)
+	mounted := map[string]bool{}
+	for _, m := range t.Table.Mounts {
+		if steps := plugins.stepsTo(m.Point); steps != nil {
+			mounted[steps[0]] = true
+		}
+	}
+	var folders []string
+	for _, child := range plugins.Children {
+		if plugins.isDrivers(child) && plugins.known.MatchString(child) && !mounted[child] {
+			folders = append(folders, path.Join(plugins.Real, child))
+		}
+	}
+	return folders
+}
+
+func (f Folder) isDrivers(child string) bool {
+	return f.role == rolePlugins && !kubeletsPlugin.MatchString(child)
+}
+
+// Deletions gives each folder's known children, less the kept data and the way to it. fileless are
+// those of DriverFolders that hold only folders and sockets.
+func (t *Tree) Deletions(keep []string, listings map[string][]string, fileless []string) []Deletion {
 	var deletions []Deletion
 	for _, f := range t.Folders {
 		deletion := Deletion{Folder: f}
@@ -111,7 +137,7 @@ func (t *Tree) Deletions(keep []string, listings map[string][]string) []Deletion
 			}
 		}
 		for _, child := range f.Children {
-			if f.known.MatchString(child) {
+			if f.known.MatchString(child) && (!f.isDrivers(child) || slices.Contains(fileless, path.Join(f.Real, child))) {
 				visit(child)
 			}
 		}
@@ -120,9 +146,9 @@ func (t *Tree) Deletions(keep []string, listings map[string][]string) []Deletion
 	return deletions
 }
 
-// Unknown gives the children of state folders that Kubernetes did not make.
-func (t *Tree) Unknown() []string {
-	var unknown []string
+// Unknown gives the children of state folders that Kubernetes did not make, or that hold a driver's files.
+func (t *Tree) Unknown(fileless []string) []string {
+	unknown := slices.DeleteFunc(t.DriverFolders(), func(folder string) bool { return slices.Contains(fileless, folder) })
 	for _, f := range t.Folders {
 		for _, child := range f.Children {
 			full := path.Join(f.Real, child)

@@ -77,18 +77,19 @@ func TestKeepListHoldsDataAndNotKubernetessOwnState(t *testing.T) {
 func TestDeletionGoesRoundKeptDataAndUnknownNames(t *testing.T) {
 	tree := treeWith(t)
 	for i, f := range tree.Folders {
-		tree.Folders[i].Children = map[string][]string{kubelet: {"config.yaml", "config.yaml.bak", "plugins"}, kubelet + "/plugins": {"a", "ab", "b"}}[f.Path]
+		tree.Folders[i].Children = map[string][]string{kubelet: {"config.yaml", "config.yaml.bak", "plugins"}, kubelet + "/plugins": {"a", "ab", "kubernetes.io", "with-files"}}[f.Path]
 	}
 	keep := []string{kubelet + "/plugins/a/deep/data"}
 	listings := map[string][]string{kubelet + "/plugins/a": {"deep", "socket"}, kubelet + "/plugins/a/deep": {"data", "data2"}}
+	fileless := []string{kubelet + "/plugins/a", kubelet + "/plugins/ab"}
 	var got []string
-	for _, deletion := range tree.Deletions(keep, listings) {
+	for _, deletion := range tree.Deletions(keep, listings, fileless) {
 		got = append(got, deletion.Paths...)
 	}
-	if want := []string{"a/deep/data2", "a/socket", "ab", "b", "config.yaml"}; !slices.Equal(got, want) || len(tree.Detours(keep)) != len(listings) {
+	if want := []string{"a/deep/data2", "a/socket", "ab", "kubernetes.io", "config.yaml"}; !slices.Equal(got, want) || len(tree.Detours(keep)) != len(listings) {
 		t.Errorf("deletes %q, by way of %q", got, tree.Detours(keep))
 	}
-	if unknown := tree.Unknown(); !slices.Equal(unknown, []string{kubelet + "/config.yaml.bak"}) {
+	if unknown := tree.Unknown(fileless); !slices.Equal(unknown, []string{kubelet + "/plugins/with-files", kubelet + "/config.yaml.bak"}) {
 		t.Errorf("unknown: %q", unknown)
 	}
 }
