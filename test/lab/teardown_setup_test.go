@@ -25,6 +25,10 @@ func withWorkers(t *testing.T) {
 		ctx := context.WithoutCancel(t.Context())
 		expect.OK(t, lab.On("cp1").Script(ctx, emptyCluster))
 		for _, node := range []string{"node1", "node2"} {
+			if t.Failed() { // it may be half torn down, and would fail every later test
+				lab.On(node).Run(ctx, "kubeadm", "reset", "--force")
+				lab.Kubectl(ctx, "delete", "node", node)
+			}
 			if lab.Kubectl(ctx, "uncordon", node).Code != 0 {
 				expect.OK(t, lab.Do(ctx, "join", node))
 			}

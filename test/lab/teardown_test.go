@@ -95,7 +95,7 @@ func TestSameCommandFinishesAfterACutBastionAndAReboot(t *testing.T) {
 	withWorkers(t)
 	expect.OK(t, lab.Apply(t.Context(), stubborn))
 	sums := useNode1(t)
-	admin(t, "rollout", "status", "daemonset/stubborn")
+	admin(t, "rollout", "status", "--timeout", "3m", "daemonset/stubborn")
 
 	process := runUntil(t, "stopping containers")
 	on(t, "bastion", `for pid in $(pgrep -u ops sshd); do kill -KILL $pid; done`)
@@ -114,7 +114,7 @@ func TestSameCommandFinishesAfterACutBastionAndAReboot(t *testing.T) {
 func TestOnATerminalItAsksAndCtrlCStopsAtASafePoint(t *testing.T) {
 	withWorkers(t)
 	expect.OK(t, lab.Apply(t.Context(), stubborn))
-	admin(t, "rollout", "status", "daemonset/stubborn")
+	admin(t, "rollout", "status", "--timeout", "3m", "daemonset/stubborn")
 	answering := func(keys string) *shell.Terminal {
 		terminal := workstation().OnTerminal(t.Context(), "kubectl", "teardown", "node", "node1")
 		expect.Output(t, terminal.Output, `(?s)Plan for.*remove +the kubelet, 2 containers.*Tear down node1 from context "kubernetes-admin@kubernetes"\? \[y/N\]`)
