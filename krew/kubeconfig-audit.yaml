@@ -9,7 +9,8 @@ spec:
   description: |
     Checks every context against its live server, directly or through an SSH
     bastion, and names the root cause of an x509 or Unauthorized error, such as
-    a file that was left by an earlier cluster at the same address.
+    a file that was left by an earlier cluster at the same address. It mends
+    and prunes such files without losing a comment, and can undo every edit.
   platforms:
   - selector:
       matchLabels: {os: "@OS@", arch: "@ARCH@"}

@@ -1,16 +1,18 @@
 package audit
 
 import (
-	"cmp"
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
-	"encoding/pem"
-	"os/exec"
-	"slices"
+	"fmt"
+	"regexp"
 	"strings"
 	"time"
+
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/keyutil"
 
 	"github.com/kubectl-belay/belay/pkg/internal/certs"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
@@ -21,67 +23,89 @@ type credential struct {
 	certificate *x509.Certificate
 	token       string
 	hasPassword bool
-	// plugin names what would supply the credential, if it were run.
-	plugin string
+	// exec or provider would supply the credential. They are kept from client-go, so that it cannot run them.
+	exec     *clientcmdapi.ExecConfig
+	provider *clientcmdapi.AuthProviderConfig
 }
 
-var execVersions = []string{"client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"}
+// placeholder is what a template, a manual or `kubectl config view` leaves in a value's place.
+var placeholder = regexp.MustCompile(`^(REDACTED|<.*>|\$[A-Z_]+)$|\$[{(]|\{\{`)
 
-// readCredential also takes the plugins out of the configuration, so that nothing can run them.
 func (c *check) readCredential() *Finding {
 	config := c.server.Config
-	plugin, provider := config.ExecProvider, config.AuthProvider
+	c.credential = credential{token: config.BearerToken, hasPassword: config.Username != "", exec: config.ExecProvider, provider: config.AuthProvider}
 	config.ExecProvider, config.AuthProvider, config.AuthConfigPersister = nil, nil, nil
-	c.credential = credential{token: strings.TrimSpace(config.BearerToken), hasPassword: config.Username != ""}
-
+	// client-go prefers the file to the field, and trims only what it reads from the file.
+	if content, err := readReferenced(config.BearerTokenFile); err == nil && len(bytes.TrimSpace(content)) > 0 {
+		c.credential.token = string(bytes.TrimSpace(content))
+	}
+	config.BearerToken, config.BearerTokenFile = c.credential.token, ""
+	if strings.ContainsFunc(c.credential.token, func(char rune) bool { return char < ' ' && char != '\t' || char == 0x7f }) {
+		return newFinding(FileInvalid, c.tokenPosition(), "kubectl cannot send the token: it holds a line break or a control character.").
+			hint("write the token on one line, with nothing after it")
+	}
 	if len(config.CertData) > 0 {
-		chain := certs.Parse(config.CertData)
-		keyAt := c.target.Locate(kubeconfig.KindUser, "client-key-data", "client-key")
-		if len(chain) == 0 {
-			return newFinding(ClientCertInvalid, c.certificatePosition(), "The client certificate is unreadable: %s.", describeDamage(config.CertData)).hint(freshCopy)
+		if finding := c.readKeyPair(); finding != nil {
+			return finding
 		}
-		if block, _ := pem.Decode(config.KeyData); block == nil {
-			return newFinding(ClientCertInvalid, keyAt, "The client key is unreadable: %s.", describeDamage(config.KeyData)).hint(freshCopy)
-		}
-		if _, err := tls.X509KeyPair(config.CertData, config.KeyData); err != nil {
-			return newFinding(ClientKeyMismatch, keyAt, "The client key is not the one that the client certificate was issued for.").hint(freshCopy)
-		}
-		c.credential.certificate = chain[0]
 	}
+	return c.readPlugin()
+}
 
-	at := c.target.Locate(kubeconfig.KindUser, "exec", "auth-provider")
-	switch {
-	case provider != nil && provider.Name != "oidc":
-		return newFinding(PluginUnusable, at, "kubectl no longer has the auth-provider %q.", provider.Name).
-			hint("make a new kubeconfig with your provider's current tool")
-	case provider != nil:
-		c.credential.plugin = provider.Name
-	case plugin != nil && !slices.Contains(execVersions, plugin.APIVersion):
-		return newFinding(PluginUnusable, at, "kubectl does not speak the credential plugin version %s.", plugin.APIVersion).
-			hint("update %s, and make the kubeconfig again with it", plugin.Command)
-	case plugin != nil && c.credential.isEmpty(): // client-go skips the plugin where it has another credential
-		if _, err := exec.LookPath(plugin.Command); err != nil {
-			return newFinding(PluginUnusable, at, "The credential plugin %q is not installed.", plugin.Command).
-				hint("%s", cmp.Or(plugin.InstallHint, "install it, or correct its path"))
+func (c *check) readKeyPair() *Finding {
+	config := c.server.Config
+	chain := certs.Parse(config.CertData)
+	invalid := func(code Code, format string, args ...any) *Finding {
+		at := c.target.Locate(kubeconfig.KindUser, "client-key-data", "client-key")
+		if len(chain) == 0 {
+			at = c.certificatePosition()
 		}
-		c.credential.plugin = plugin.Command
+		return newFinding(code, at, format, args...).hint("%s", c.fetchAgain())
 	}
-	return nil
+	switch {
+	case len(chain) == 0 && len(certs.Parse(config.KeyData)) > 0:
+		return invalid(ClientCertInvalid, "The client certificate and its key have changed places.")
+	case len(chain) == 0:
+		return invalid(ClientCertInvalid, "The client certificate is unreadable: %s.", describeDamage(config.CertData))
+	case bytes.Contains(config.KeyData, []byte("ENCRYPTED")):
+		return invalid(ClientCertInvalid, "The client key has a passphrase, and kubectl cannot ask for one.").hint("decrypt it: openssl pkey -in KEY -out NEW_KEY")
+	}
+	if _, err := tls.X509KeyPair(config.CertData, config.KeyData); err == nil {
+		c.credential.certificate = chain[0]
+		return nil
+	}
+	if _, err := keyutil.ParsePrivateKeyPEM(config.KeyData); err != nil {
+		return invalid(ClientCertInvalid, "The client key is unreadable: %s.", describeDamage(config.KeyData))
+	}
+	return invalid(ClientKeyMismatch, "The client key is not the one that the client certificate was issued for.").
+		show("certificate", "%s", describeCertificate(chain[0]))
+}
+
+func describeCertificate(certificate *x509.Certificate) string {
+	return fmt.Sprintf("%q, issued by %q on %s", certificate.Subject.CommonName, issuerName(certificate), date(certificate.NotBefore))
+}
+
+func (c *check) tokenPosition() kubeconfig.Position {
+	return c.target.Locate(kubeconfig.KindUser, "tokenFile", "token", "exec", "auth-provider")
 }
 
 func (c *check) certificatePosition() kubeconfig.Position {
-	return c.target.Locate(kubeconfig.KindUser, "client-certificate-data", "client-certificate")
+	return c.target.Locate(kubeconfig.KindUser, "client-certificate-data", "client-certificate", "exec")
 }
 
 func (k credential) isEmpty() bool { return k.certificate == nil && k.token == "" && !k.hasPassword }
 
 // redact is for a server's words, which could repeat what it was sent.
 func (k credential) redact(text string) string {
-	if k.token == "" {
-		return text
+	// A token of a few letters is no secret, and would be found in any name.
+	if token := strings.TrimSpace(k.token); len(token) > 5 {
+		return strings.ReplaceAll(text, token, "***")
 	}
-	return strings.ReplaceAll(text, k.token, "***")
+	return text
 }
+
+// lastEncodable is the end of the year 9999, past which JSON has no form for a time.
+const lastEncodable = 253402300799
 
 // tokenExpiry is zero unless the token is a JWT that has one.
 func (k credential) tokenExpiry() time.Time {
@@ -91,7 +115,7 @@ func (k credential) tokenExpiry() time.Time {
 	}
 	var claims struct{ Exp int64 }
 	payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
-	if json.Unmarshal(payload, &claims) != nil || claims.Exp == 0 {
+	if json.Unmarshal(payload, &claims) != nil || claims.Exp <= 0 || claims.Exp > lastEncodable {
 		return time.Time{}
 	}
 	return time.Unix(claims.Exp, 0).UTC()
@@ -103,56 +127,4 @@ func (k credential) expiry(now time.Time) time.Time {
 		return k.certificate.NotAfter
 	}
 	return k.tokenExpiry()
-}
-
-// expiredCertificate is known without the server.
-func (c *check) expiredCertificate() *Finding {
-	certificate := c.credential.certificate
-	if certificate == nil || time.Now().Before(certificate.NotAfter) {
-		return nil
-	}
-	return newFinding(ClientCertExpired, c.certificatePosition(), "The client certificate of %q expired on %s.", certificate.Subject.CommonName, date(certificate.NotAfter)).
-		hint("have a new one issued; with kubeadm, run `kubeadm certs renew admin.conf` on the control plane and copy that file")
-}
-
-// explainRejection tells apart the causes to which the server gives the same 401.
-func (c *check) explainRejection() *Finding {
-	k, now := c.credential, time.Now()
-	if expired := c.expiredCertificate(); expired != nil {
-		if !c.server.Config.Insecure {
-			expired.Message += " Your CA is fine."
-		}
-		return expired
-	}
-	tokenAt := c.target.Locate(kubeconfig.KindUser, "token", "tokenFile")
-	switch {
-	case k.certificate != nil && now.Before(k.certificate.NotBefore):
-		return notYetValid("The client certificate", k.certificate, c.certificatePosition())
-	case k.certificate != nil:
-		return newFinding(ClientCertRejected, c.certificatePosition(),
-			"The server rejects your client certificate, which has not expired: it was probably issued by an earlier CA.").
-			show("yours", "%q, issued by %q on %s", k.certificate.Subject.CommonName, k.certificate.Issuer.CommonName, date(k.certificate.NotBefore)).
-			hint(freshCopy)
-	case !k.tokenExpiry().IsZero() && now.After(k.tokenExpiry()):
-		return newFinding(TokenExpired, tokenAt, "The token expired on %s.", date(k.tokenExpiry())).hint("log in again, or have a new token issued")
-	case k.token != "":
-		return newFinding(TokenRejected, tokenAt, "The server rejects the token: it was revoked, or is another cluster's.").hint("log in again, or have a new token issued")
-	case c.target.User == nil && c.target.Context.AuthInfo != "":
-		return c.dangling(kubeconfig.KindUser, c.target.Context.AuthInfo)
-	case k.hasPassword:
-		return newFinding(CredentialMissing, c.target.Locate(kubeconfig.KindUser, "username"), "The server does not take this user name and password.").hint(freshCopy)
-	}
-	return newFinding(CredentialMissing, cmp.Or(c.target.Locate(kubeconfig.KindUser), c.target.Locate(kubeconfig.KindContext)),
-		"The context has no credential, and the server needs one.").hint(freshCopy)
-}
-
-// harmlessFault is one that the server let pass, because another credential worked or it needs none.
-func (c *check) harmlessFault() *Finding {
-	if expired := c.expiredCertificate(); expired != nil {
-		return expired.asWarning()
-	}
-	if c.target.User == nil && c.target.Context.AuthInfo != "" {
-		return c.dangling(kubeconfig.KindUser, c.target.Context.AuthInfo).asWarning()
-	}
-	return nil
 }

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
@@ -14,6 +13,11 @@ type Code string
 // The root causes. docs/kubeconfig-audit.md gives each one's remedy.
 const (
 	FileInvalid        Code = "file-invalid"
+	FileSkipped        Code = "file-skipped"
+	FilePermissions    Code = "file-permissions"
+	ShadowedEntry      Code = "shadowed-entry"
+	NoCurrentContext   Code = "no-current-context"
+	StaleInstallDir    Code = "stale-install-dir"
 	DanglingReference  Code = "dangling-reference"
 	BastionFailed      Code = "bastion-failed"
 	Unreachable        Code = "unreachable"
@@ -27,6 +31,7 @@ const (
 	InsecureTLS        Code = "insecure-tls"
 	ClientCertRejected Code = "client-cert-rejected"
 	ClientCertExpired  Code = "client-cert-expired"
+	ClientCertExpiring Code = "client-cert-expiring"
 	ClientCertInvalid  Code = "client-cert-invalid"
 	ClientKeyMismatch  Code = "client-key-mismatch"
 	TokenRejected      Code = "token-rejected"
@@ -34,6 +39,7 @@ const (
 	CredentialMissing  Code = "credential-missing" //nolint:gosec // a code, not a credential
 	AccessDenied       Code = "access-denied"
 	PluginUnusable     Code = "plugin-unusable"
+	PluginFailed       Code = "plugin-failed"
 	PluginNotRun       Code = "plugin-not-run"
 )
 
@@ -84,19 +90,15 @@ type Finding struct {
 	Message  string     `json:"message"`
 	Evidence []Evidence `json:"evidence,omitempty"`
 	Hint     string     `json:"hint"`
+
+	// gone says that the evidence fits a cluster that is no more, and not just a fault on the way to it.
+	gone bool
 }
 
 // Evidence is a fact behind a finding, such as a pin with its date.
 type Evidence struct {
 	Label string `json:"label"`
 	Value string `json:"value"`
-}
-
-// InvalidFile is the report on files that kubectl cannot load.
-func InvalidFile(invalid *kubeconfig.InvalidError) Report {
-	f := newFinding(FileInvalid, invalid.Position, "kubectl cannot load this file: %s.", invalid.Reason).
-		hint("mend the file, or fetch it again from where it came from")
-	return Report{Contexts: []Context{}, Findings: []Finding{*f}}
 }
 
 func newFinding(code Code, at kubeconfig.Position, format string, args ...any) *Finding {
@@ -118,16 +120,11 @@ func (f *Finding) asWarning() *Finding {
 	return f
 }
 
-func statusOf(findings []Finding) Status {
-	switch {
-	case slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == SeverityError }):
-		return StatusError
-	case slices.ContainsFunc(findings, func(f Finding) bool { return f.Code == PluginNotRun }):
-		return StatusUnverified
-	case len(findings) > 0:
-		return StatusWarning
-	}
-	return StatusOK
+func (f *Finding) asGone() *Finding {
+	f.gone = true
+	return f
 }
+
+func (f Finding) isError() bool { return f.Severity == SeverityError }
 
 func date(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }

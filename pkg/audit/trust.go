@@ -1,15 +1,16 @@
 package audit
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/kubectl-belay/belay/pkg/audit/internal/probe"
 	"github.com/kubectl-belay/belay/pkg/internal/certs"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
@@ -20,30 +21,33 @@ func (c *check) explainDistrust(ctx context.Context, failure *tls.CertificateVer
 	presented, now := failure.UnverifiedCertificates, time.Now()
 	leaf, serverAt := presented[0], c.target.Locate(kubeconfig.KindCluster, "server")
 	yours := certs.Parse(c.server.Config.CAData)
-	authority := findAuthority(presented, yours)
+	authority, claims := findAuthority(presented, yours), c.server.Claims(ctx)
+	c.noteClock(claims.Clock)
 	switch {
 	case len(yours) == 0 && !trustedBySystem(presented):
-		return newFinding(CAMissing, c.caPosition(), "The cluster has no CA, and this machine does not trust the server's issuer, %q.", issuerName(leaf)).hint(freshCopy)
+		return newFinding(CAMissing, c.caPosition(), "The cluster has no CA, and this machine does not trust the server's issuer, %q.", issuerName(leaf)).
+			showLive(presented, claims).hint("%s", c.fetchAgain())
 	case len(yours) > 0 && authority == nil:
-		return c.explainMismatch(presented, yours, findAuthority(presented, slices.Concat(presented[1:], c.server.PublishedCAs(ctx))))
+		return c.explainMismatch(presented, yours).showLive(presented, claims)
+	case authority != nil && c.isClockAtFault(authority):
+		return c.clockAtFault("Your CA", authority, c.caPosition())
 	case authority != nil && now.After(authority.NotAfter):
-		return newFinding(CAExpired, c.caPosition(), "Your CA has the right key, but its certificate expired on %s.", date(authority.NotAfter)).hint(freshCopy)
-	case authority != nil && now.Before(authority.NotBefore):
-		return notYetValid("Your CA", authority, c.caPosition())
+		return newFinding(CAExpired, c.caPosition(), "Your CA has the right key, but its certificate expired on %s.", date(authority.NotAfter)).hint("%s", c.fetchAgain())
 	}
 	for _, certificate := range presented {
+		if c.isClockAtFault(certificate) {
+			return c.clockAtFault("The server's certificate", certificate, serverAt)
+		}
 		if now.After(certificate.NotAfter) {
 			return newFinding(ServerCertExpired, serverAt, "The server's certificate expired on %s. Your file is fine.", date(certificate.NotAfter)).
 				hint("with kubeadm, run `kubeadm certs renew all` on each control plane and restart its static pods")
-		}
-		if now.Before(certificate.NotBefore) {
-			return notYetValid("The server's certificate", certificate, serverAt)
 		}
 	}
 	if name := cmp.Or(c.server.Config.ServerName, c.server.URL.Hostname()); leaf.VerifyHostname(name) != nil {
 		return c.explainName(leaf, name)
 	}
-	return newFinding(CAMismatch, c.caPosition(), "Your CA does not vouch for the server's certificate: %v.", failure.Err).hint(freshCopy)
+	return newFinding(CAMismatch, c.caPosition(), "Your CA does not vouch for the server's certificate: %v.", failure.Err).
+		hint("have the server's certificate issued again")
 }
 
 // findAuthority gives the candidate whose key is behind the chain, and prefers one that is valid now.
@@ -82,32 +86,52 @@ func trustedBySystem(chain []*x509.Certificate) bool {
 	return err == nil
 }
 
-// explainMismatch takes live as nil where the server neither presents nor publishes its CA.
-func (c *check) explainMismatch(presented, yours []*x509.Certificate, live *x509.Certificate) *Finding {
-	top := presented[len(presented)-1]
-	namesake := slices.IndexFunc(yours, func(ca *x509.Certificate) bool { return bytes.Equal(ca.RawSubject, top.RawIssuer) })
+func (c *check) explainMismatch(presented, yours []*x509.Certificate) *Finding {
+	issuer := issuerName(presented[len(presented)-1])
+	namesake := slices.IndexFunc(yours, func(ca *x509.Certificate) bool {
+		return slices.ContainsFunc(presented, func(link *x509.Certificate) bool { return isNamesake(ca.Subject, link.Issuer) })
+	})
 	var finding *Finding
 	switch {
 	case namesake >= 0:
 		yours = yours[namesake : namesake+1]
 		finding = newFinding(CAMismatch, c.caPosition(),
-			"The server's CA has the name of yours (%q) but another key: the cluster was probably rebuilt.", issuerName(top)).
-			hint("if it was, " + freshCopy)
+			"The server's CA has the name of yours (%q) but another key: the cluster was probably rebuilt.", issuer).
+			hint("%s", c.fetchAgain()).asGone()
 	case trustedBySystem(presented):
-		finding = newFinding(CAMismatch, c.caPosition(), "The server's certificate is from %q, which this machine trusts but your file does not.", issuerName(top)).
-			hint("if the cluster moved to that CA, remove the one in the file; if not, something on the way is inspecting TLS")
+		finding = newFinding(CAMismatch, c.caPosition(),
+			"The server's certificate is from %q, which this machine trusts but your file does not: the cluster moved to that CA, or something on the way inspects TLS.", issuer).
+			hint("only if it moved, drop the embedded CA: %s", c.dropCA())
 	default:
 		finding = newFinding(CAMismatch, c.caPosition(),
-			"The server's certificate is from %q, not from your CA: this is another cluster, or something on the way poses as it.", issuerName(top)).
-			hint("check the address, and your VPN or proxy; if both are right, " + freshCopy)
+			"The server's certificate is from %q, not from your CA: this is another cluster, or something on the way inspects TLS.", issuer).
+			hint("check the address, and your VPN or proxy; if both are right: %s", c.fetchAgain())
 	}
-	for _, ca := range yours {
-		finding.show("yours", "%s  created %s", certs.PinOf(ca).Short(), date(ca.NotBefore))
+	for _, ca := range yours[:min(len(yours), mostCAsShown)] {
+		finding.showCA("yours", ca)
 	}
-	if live == nil {
-		return finding.show("live", "not published; it issued the server's certificate on %s", date(presented[0].NotBefore))
+	return finding
+}
+
+// mostCAsShown keeps a bundle of the world's roots from filling the screen.
+const mostCAsShown = 5
+
+// isNamesake leaves aside the time of creation that k3s and RKE2 put after an @.
+func isNamesake(a, b pkix.Name) bool {
+	a.CommonName, _, _ = strings.Cut(a.CommonName, "@")
+	b.CommonName, _, _ = strings.Cut(b.CommonName, "@")
+	return a.String() == b.String()
+}
+
+func (f *Finding) showCA(label string, ca *x509.Certificate) *Finding {
+	return f.show(label, "%s  created %s", certs.PinOf(ca).Short(), date(ca.NotBefore))
+}
+
+func (f *Finding) showLive(presented []*x509.Certificate, claims probe.Claims) *Finding {
+	if live := findAuthority(presented, slices.Concat(presented[1:], claims.Published)); live != nil {
+		return f.showCA("live", live)
 	}
-	return finding.show("live", "%s  created %s", certs.PinOf(live).Short(), date(live.NotBefore))
+	return f.show("live", "not published; it issued the server's certificate on %s", date(presented[0].NotBefore))
 }
 
 func (c *check) explainName(leaf *x509.Certificate, name string) *Finding {
@@ -123,11 +147,6 @@ func (c *check) explainName(leaf *x509.Certificate, name string) *Finding {
 	}
 	return finding.show("valid for", "%s", strings.Join(names, ", ")).
 		hint("%s", c.editCluster("--tls-server-name="+names[usable]))
-}
-
-func notYetValid(what string, certificate *x509.Certificate, at kubeconfig.Position) *Finding {
-	return newFinding(ClockSkew, at, "%s is not valid until %s, and this machine's clock says %s.", what, date(certificate.NotBefore), date(time.Now())).
-		hint("set the clock, here or on the machine that issued it")
 }
 
 func issuerName(certificate *x509.Certificate) string {

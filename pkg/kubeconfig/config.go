@@ -3,21 +3,13 @@ package kubeconfig
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
-	"sync"
 
-	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-
-	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/yamledit"
 )
-
-const maxFileSize = 64 << 20
 
 // ErrNotFound means that none of the files exists.
 var ErrNotFound = errors.New("no kubeconfig was found")
@@ -27,13 +19,6 @@ var ErrNotFound = errors.New("no kubeconfig was found")
 type Config struct {
 	merged *clientcmdapi.Config
 	files  []*file
-}
-
-type file struct {
-	path   string
-	config *clientcmdapi.Config
-	// document is parsed on demand, since only a message needs line numbers.
-	document func() (*yamledit.Document, error)
 }
 
 // Load reads the files, passing over those that do not exist. A file that kubectl would
@@ -76,52 +61,20 @@ func Read(name string, from io.Reader) (*Config, error) {
 // Empty is the configuration of someone who gives everything in flags.
 func Empty() *Config { return &Config{merged: clientcmdapi.NewConfig()} }
 
-func readFile(path string) ([]byte, error) {
-	opened, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	} else if err != nil {
-		return nil, unreadable(path, err)
-	}
-	defer opened.Close()
-	return readAll(path, opened)
-}
-
-func readAll(name string, from io.Reader) ([]byte, error) {
-	content, err := io.ReadAll(io.LimitReader(from, maxFileSize+1))
-	if err != nil {
-		return nil, unreadable(name, err)
-	}
-	if len(content) > maxFileSize {
-		return nil, &InvalidError{Position{File: name}, fmt.Sprintf("it is larger than %d MiB", maxFileSize>>20)}
-	}
-	return content, nil
-}
-
 func (c *Config) add(path string, content []byte) error {
-	f := &file{path: path, document: sync.OnceValues(func() (*yamledit.Document, error) { return yamledit.Parse(content) })}
-	var err error
-	if f.config, err = clientcmd.Load(content); err != nil {
-		return explain(f, content, err)
+	f, err := parse(path, content)
+	if err == nil {
+		c.merge(f)
 	}
-	for _, cluster := range f.config.Clusters {
-		cluster.LocationOfOrigin = path
-	}
-	for _, user := range f.config.AuthInfos {
-		user.LocationOfOrigin = path
-	}
-	for _, context := range f.config.Contexts {
-		context.LocationOfOrigin = path
-	}
-	if err := clientcmd.ResolveLocalPaths(f.config); err != nil {
-		return unreadable(path, err)
-	}
+	return err
+}
+
+func (c *Config) merge(f *file) {
 	c.files = append(c.files, f)
 	c.merged.CurrentContext = cmp.Or(c.merged.CurrentContext, f.config.CurrentContext)
 	addMissing(c.merged.Clusters, f.config.Clusters)
 	addMissing(c.merged.AuthInfos, f.config.AuthInfos)
 	addMissing(c.merged.Contexts, f.config.Contexts)
-	return nil
 }
 
 func addMissing[Entry any](to, from map[string]*Entry) {
@@ -149,3 +102,47 @@ func (c *Config) Contexts() []string { return slices.Sorted(maps.Keys(c.merged.C
 
 // Clusters gives the clusters' names, sorted.
 func (c *Config) Clusters() []string { return slices.Sorted(maps.Keys(c.merged.Clusters)) }
+
+// Uses gives the name of the cluster or the user that a context names. A context uses itself.
+func (c *Config) Uses(context string, kind Kind) string {
+	entry := c.merged.Contexts[context]
+	switch {
+	case entry == nil:
+		return ""
+	case kind == KindCluster:
+		return entry.Cluster
+	case kind == KindUser:
+		return entry.AuthInfo
+	}
+	return context
+}
+
+// FileOf gives the file whose entry is in force, or "" where none defines it.
+func (c *Config) FileOf(kind Kind, name string) string {
+	if f := c.definer(kind, name); f != nil {
+		return f.path
+	}
+	return ""
+}
+
+func (c *Config) definer(kind Kind, name string) *file {
+	for _, f := range c.files {
+		if f.defines(kind, name) {
+			return f
+		}
+	}
+	return nil
+}
+
+// FilesWithSecrets lists the files that hold a key, a token or a password.
+func (c *Config) FilesWithSecrets() []string {
+	var paths []string
+	for _, f := range c.files {
+		if slices.ContainsFunc(slices.Collect(maps.Values(f.config.AuthInfos)), func(user *clientcmdapi.AuthInfo) bool {
+			return len(user.ClientKeyData) > 0 || user.Token != "" || user.Password != "" || user.AuthProvider != nil
+		}) {
+			paths = append(paths, f.path)
+		}
+	}
+	return paths
+}

@@ -1,7 +1,6 @@
 package kubeconfig
 
 import (
-	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -12,12 +11,21 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/damage"
+	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/yamledit"
 )
 
 // InvalidError is a file that kubectl cannot load. Reason quotes no value from the file.
 type InvalidError struct {
 	Position
 	Reason string
+	// Mendable says that Draft.Mend can make the file load.
+	Mendable bool
+}
+
+func invalidAt(path string, line int, format string, args ...any) *InvalidError {
+	return &InvalidError{Position: Position{path, line}, Reason: fmt.Sprintf(format, args...)}
 }
 
 func (e *InvalidError) Error() string { return fmt.Sprintf("%s: %s", e.Position, e.Reason) }
@@ -26,7 +34,7 @@ func unreadable(path string, err error) *InvalidError {
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathError.Err
 	}
-	return &InvalidError{Position{File: path}, "it cannot be read: " + err.Error()}
+	return invalidAt(path, 0, "it cannot be read: %v", err)
 }
 
 // client-go's messages can quote the file: that for a duplicate name prints every user's keys.
@@ -36,19 +44,33 @@ var (
 	typeMessage   = regexp.MustCompile(`cannot unmarshal (\w+) into Go struct field \w*\.([\w.-]+) of type`)
 )
 
-// explain says why client-go refused a file.
+// explain says why client-go refused a file, and whether that can be mended.
 func explain(f *file, content []byte, cause error) *InvalidError {
-	invalid := func(line int, format string, args ...any) *InvalidError {
-		return &InvalidError{Position{f.path, line}, fmt.Sprintf(format, args...)}
+	mended, found := mend(f.path, content)
+	if len(found) > 0 {
+		return &InvalidError{Position{f.path, found[0].Line}, damage.Describe(found), true}
 	}
-	if reason := foreignContent(content); reason != "" {
-		return invalid(1, "%s", reason)
+	invalid := describe(f, content, cause)
+	invalid.Mendable = mended != nil
+	return invalid
+}
+
+func describe(f *file, content []byte, cause error) *InvalidError {
+	invalid := func(line int, format string, args ...any) *InvalidError {
+		return invalidAt(f.path, line, format, args...)
+	}
+	text, _, err := yamledit.Decode(content)
+	if err != nil {
+		return invalid(0, "%v: it may have been cut short", err)
+	}
+	if named, known := damage.Name(text); known {
+		return invalid(named.Line, "%s", named.What)
 	}
 	if match := syntaxMessage.FindStringSubmatch(cause.Error()); match != nil {
 		line, _ := strconv.Atoi(match[1])
 		return invalid(line, "it is not valid YAML: %s", match[2])
 	}
-	if document, err := f.document(); err == nil {
+	if document := f.document; document != nil {
 		if document.Root().Kind != yaml.MappingNode {
 			return invalid(document.Root().Line, "it is not a kubeconfig: it has no clusters, contexts or users")
 		}
@@ -63,21 +85,6 @@ func explain(f *file, content []byte, cause error) *InvalidError {
 		return invalid(0, "it is not a kubeconfig: its apiVersion and kind are not v1 and Config")
 	}
 	return invalid(0, "kubectl cannot read it as a kubeconfig")
-}
-
-// foreignContent recognises what a download or a template saves in a kubeconfig's place.
-func foreignContent(content []byte) string {
-	content = bytes.TrimSpace(content)
-	decoded, err := base64.StdEncoding.DecodeString(string(content))
-	switch {
-	case bytes.HasPrefix(content, []byte("<<")):
-		return "it starts with a heredoc marker, which was saved with the content"
-	case bytes.HasPrefix(content, []byte("<")):
-		return "it is a web page, not a kubeconfig: a download probably met a login page"
-	case err == nil && bytes.Contains(decoded, []byte("clusters")):
-		return "the whole file is base64-encoded"
-	}
-	return ""
 }
 
 // findFault looks for a name that a list holds twice, or embedded data that is not base64.
@@ -114,7 +121,7 @@ func pemRemark(value string) string {
 	if strings.Contains(value, "-----BEGIN") {
 		return ": it holds the PEM text itself"
 	}
-	return ""
+	return ": it may have been cut short"
 }
 
 func nameOf(item *yaml.Node) (name string, named bool) {

@@ -2,6 +2,8 @@ package kubeconfig
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/yamledit"
 )
@@ -29,8 +31,12 @@ const (
 	KindUser    Kind = "user"
 )
 
+var kinds = []Kind{KindCluster, KindContext, KindUser}
+
+func (k Kind) list() string { return string(k) + "s" }
+
 func (k Kind) path(name string, rest ...yamledit.Step) []yamledit.Step {
-	return append([]yamledit.Step{yamledit.Key(string(k) + "s"), yamledit.Item(name), yamledit.Key(string(k))}, rest...)
+	return append([]yamledit.Step{yamledit.Key(k.list()), yamledit.Item(name), yamledit.Key(string(k))}, rest...)
 }
 
 func (f *file) defines(kind Kind, name string) bool {
@@ -44,22 +50,31 @@ func (f *file) defines(kind Kind, name string) bool {
 	}
 }
 
+// names gives the names of the file's entries of one kind, sorted.
+func (f *file) names(kind Kind) []string {
+	switch kind {
+	case KindCluster:
+		return slices.Sorted(maps.Keys(f.config.Clusters))
+	case KindContext:
+		return slices.Sorted(maps.Keys(f.config.Contexts))
+	default:
+		return slices.Sorted(maps.Keys(f.config.AuthInfos))
+	}
+}
+
 // Locate finds the first of an entry's fields that is present, or else the entry.
 // It gives the zero Position where no file defines the entry.
 func (c *Config) Locate(kind Kind, name string, fields ...string) Position {
-	for _, f := range c.files {
-		if !f.defines(kind, name) {
-			continue
-		}
-		for _, field := range fields {
-			if position, found := f.locate(kind.path(name, yamledit.Key(field))...); found {
-				return position
-			}
-		}
-		position, _ := f.locate(kind.path(name)[:2]...)
-		return position
+	f := c.definer(kind, name)
+	if f == nil {
+		return Position{}
 	}
-	return Position{}
+	for _, field := range fields {
+		if position, found := f.locate(kind.path(name, yamledit.Key(field))...); found {
+			return position
+		}
+	}
+	return f.locateEntry(kind, name)
 }
 
 // LocateCurrentContext finds the current-context that is in force.
@@ -75,8 +90,8 @@ func (c *Config) LocateCurrentContext() Position {
 
 func (f *file) locate(path ...yamledit.Step) (position Position, found bool) {
 	position.File = f.path
-	if document, err := f.document(); err == nil {
-		position.Line, found = document.Line(path...)
+	if f.document != nil {
+		position.Line, found = f.document.Line(path...)
 	}
 	return position, found
 }

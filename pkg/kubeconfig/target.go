@@ -11,6 +11,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/yamledit"
 )
 
 // ErrNoContext means that the files have no current-context, and none was asked for.
@@ -111,11 +113,25 @@ func (t *Target) RESTConfig() (*rest.Config, error) {
 
 // Locate is Config.Locate for the target's own entry of that kind.
 func (t *Target) Locate(kind Kind, fields ...string) Position {
-	name := map[Kind]string{KindContext: t.Name, KindCluster: t.Context.Cluster, KindUser: t.Context.AuthInfo}[kind]
-	return t.config.Locate(kind, name, fields...)
+	return t.config.Locate(kind, t.Entry(kind), fields...)
+}
+
+// Entry gives the name of the target's own entry of that kind.
+func (t *Target) Entry(kind Kind) string {
+	return map[Kind]string{KindContext: t.Name, KindCluster: t.Context.Cluster, KindUser: t.Context.AuthInfo}[kind]
 }
 
 // Cluster gives a target with no context and no user, for a name that Clusters lists.
 func (c *Config) Cluster(name string) *Target {
 	return &Target{Context: &clientcmdapi.Context{Cluster: name}, Cluster: c.merged.Clusters[name].DeepCopy(), config: c}
+}
+
+// Written gives a field of the target's own entry as its file has it, before any path is resolved.
+func (t *Target) Written(kind Kind, field string) string {
+	if f := t.config.definer(kind, t.Entry(kind)); f != nil && f.document != nil {
+		if node := f.document.Node(kind.path(t.Entry(kind), yamledit.Key(field))...); node != nil {
+			return node.Value
+		}
+	}
+	return ""
 }

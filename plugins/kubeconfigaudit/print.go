@@ -46,10 +46,12 @@ func (p *plugin) printReport(report audit.Report, nameFile bool) {
 		p.printDetails(finding)
 	}
 	for _, context := range report.Contexts {
-		if context.Status == audit.StatusOK {
-			p.printHealthy(context, nameFile)
-		} else if context.Name == "" {
+		if context.Name == "" {
 			continue
+		}
+		// A context of a stale installer's folder may have an error, but no finding of its own.
+		if len(byContext[context.Name]) == 0 && context.Status != audit.StatusError {
+			p.printHealthy(context, nameFile)
 		}
 		for _, finding := range byContext[context.Name] {
 			where := slices.DeleteFunc([]string{context.Server, "(" + place(finding) + ")"}, func(s string) bool { return s == "" || s == "()" })
@@ -60,17 +62,23 @@ func (p *plugin) printReport(report audit.Report, nameFile bool) {
 }
 
 func (p *plugin) printHealthy(context audit.Context, nameFile bool) {
-	line := context.Server
+	mark, line := p.Out.Good("✓"), context.Server
+	if context.Status == audit.StatusUnverified {
+		mark, line = p.Out.Warn("?"), "unverified  "+line
+	}
 	if context.User != "" {
 		line += "  as " + context.User
 	}
 	if !context.Expires.IsZero() {
 		line += "  until " + context.Expires.Format(time.DateOnly)
+		if time.Until(context.Expires) < 48*time.Hour {
+			line += context.Expires.Format(" 15:04 MST")
+		}
 	}
 	if nameFile {
 		line += "  (" + console.ShortPath(context.File) + ")"
 	}
-	p.Out.Printf("%s %s  %s\n", p.Out.Good("✓"), p.Out.Strong(context.Name), line)
+	p.Out.Printf("%s %s  %s\n", mark, p.Out.Strong(context.Name), line)
 }
 
 func (p *plugin) printDetails(finding audit.Finding) {

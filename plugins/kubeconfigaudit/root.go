@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/kubectl-belay/belay/pkg/audit"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
@@ -21,23 +21,32 @@ import (
 )
 
 const (
+	// statusFindings is also that of a repair that was refused.
 	statusFindings cli.Status = 1
 	statusNotRun   cli.Status = 2
 )
 
 type plugin struct {
 	*console.Console
-	kube    *kubeflags.Flags
-	route   route.Flags
+	kube       *kubeflags.Flags
+	route      route.Flags
+	timeout    cli.Timeout
+	runPlugins bool
+	kuberc     string
+
 	output  cli.Output
-	timeout cli.Timeout
 	failOn  threshold
+	offline bool
+
+	dryRun, yes bool
 }
 
 // Main runs the plugin with the process's own streams, and gives its exit status.
 func Main(args []string) int {
 	p := &plugin{Console: console.New(), kube: kubeflags.New(), timeout: cli.Timeout(audit.DefaultTimeout), failOn: failOnError}
+	p.kube.Show("context", "Only the context `NAME`")
 	root := p.rootCommand()
+	root.AddCommand(p.fixCommand(), p.pruneCommand(), p.undoCommand())
 	cli.SetUpRoot(root)
 	return cli.Run(root, p.Console, args, func(*cobra.Command) cli.Statuses {
 		return cli.Statuses{Usage: statusNotRun, Failure: statusNotRun}
@@ -50,42 +59,49 @@ func (p *plugin) rootCommand() *cobra.Command {
 		Long: `Check every context of a kubeconfig against its live server, directly or
 through its bastion, and name the root cause of whatever would stop kubectl.
 
-A PATH is a file, or - for standard input. Without one, the files that kubectl
-would read are checked. Nothing is written, no credential plugin is run, and no
-credential goes to a server that fails verification.
+A PATH is a file, a folder to search, or - for standard input. Without one, the
+files that kubectl would read are checked. Nothing is written, and no credential
+goes to a server that fails verification.
 
 Exit status: 0 if nothing reaches --fail-on, 1 if something does, and 2 if the
 audit could not run.`,
 		Example: `  kubectl kubeconfig-audit
   kubectl kubeconfig-audit --context prod -o json
-  kubectl kubeconfig-audit --via ops@bastion.example.com old.kubeconfig`,
+  kubectl kubeconfig-audit --via ops@bastion.example.com old.kubeconfig
+  kubectl kubeconfig-audit --offline ocp && openshift-install create cluster \
+      --dir ocp`,
 		Args: cobra.ArbitraryArgs,
-		RunE: func(command *cobra.Command, paths []string) error { return p.run(command.Context(), paths) },
+		RunE: p.runAudit,
 	}
 	flags := command.Flags()
-	flags.Var(&p.timeout, "timeout", "The time that each server gets to answer")
+	flags.BoolVar(&p.offline, "offline", false, "Open no connection, and check only what the files show")
 	flags.Var(&p.failOn, "fail-on", "The least severe `LEVEL` that exits 1: error, warning or never")
 	p.output.AddTo(flags)
-	p.route.AddTo(flags, "the last hop")
-	p.kube.AddTo(flags)
-	p.kube.Show("context", "Check only the context `NAME`")
+	p.addLiveFlags(flags, "the last hop")
 	return command
 }
 
-func (p *plugin) run(ctx context.Context, paths []string) error {
-	p.route.Timeout = cmp.Or(p.route.Timeout, p.timeout)
-	router, err := route.NewRouter(&p.route, route.FinalIsBastion, p.Console)
+// addLiveFlags adds those of every command that asks the servers.
+func (p *plugin) addLiveFlags(flags *pflag.FlagSet, finalHop string) {
+	flags.Var(&p.timeout, "timeout", "The time that each server, and each credential plugin, gets to answer")
+	flags.BoolVar(&p.runPlugins, "exec-credentials", false, "Run the credential plugins that your kuberc allows")
+	flags.StringVar(&p.kuberc, "kuberc", "", "A kuberc `FILE` in place of yours")
+	p.route.AddTo(flags, finalHop)
+	p.kube.AddTo(flags)
+}
+
+func (p *plugin) runAudit(command *cobra.Command, paths []string) error {
+	if p.offline && p.runPlugins {
+		return cli.Hint(cli.Usage(errors.New("--offline runs no credential plugin, since it may open connections")), "drop --offline or --exec-credentials")
+	}
+	s, err := p.begin(command, paths, route.FinalIsBastion)
 	if err != nil {
 		return err
 	}
-	defer router.Close()
-	sources, err := p.load(paths)
-	if err != nil {
-		return err
-	}
-	reports, err := p.auditAll(ctx, sources, router)
-	if err != nil {
-		return err
+	defer s.router.Close()
+	reports, err := audit.Run(command.Context(), s.sources, s.options)
+	if p.Err.Status(""); err != nil {
+		return s.explain(err)
 	}
 	if err := p.print(reports); err != nil {
 		return err
@@ -96,61 +112,57 @@ func (p *plugin) run(ctx context.Context, paths []string) error {
 	return nil
 }
 
-// auditAll gives a report for each source that has the context that was asked for.
-func (p *plugin) auditAll(ctx context.Context, sources []source, router *route.Router) ([]audit.Report, error) {
-	options := audit.Options{
+// survey is what a command that asks the servers starts from.
+type survey struct {
+	router  *route.Router
+	sources []audit.Source
+	options audit.Options
+}
+
+// begin reads the files. The caller closes the router.
+func (p *plugin) begin(command *cobra.Command, paths []string, final route.FinalHop) (*survey, error) {
+	p.route.Timeout = cmp.Or(p.route.Timeout, p.timeout)
+	router, err := route.NewRouter(&p.route, final, p.Console)
+	if err != nil {
+		return nil, err
+	}
+	s := &survey{router: router, options: audit.Options{
 		Overrides: p.kube.Overrides(),
 		Timeout:   time.Duration(p.timeout),
+		Offline:   p.offline,
 		Route: func(ctx context.Context, target *kubeconfig.Target) (audit.Route, error) {
 			return auditRoute(ctx, router, target)
 		},
 		Progress: func(done, total int) { p.Err.Status(fmt.Sprintf("Checked %d of %d contexts", done, total)) },
-	}
-	defer p.Err.Status("")
-	p.Err.Status("Checking")
-	reports, failures := make([]audit.Report, len(sources)), make([]error, len(sources))
-	var group sync.WaitGroup
-	for i, s := range sources {
-		group.Go(func() { reports[i], failures[i] = s.audit(ctx, options) })
-	}
-	group.Wait()
-
-	var found []audit.Report
-	for i, err := range failures {
-		missing, isMissing := errors.AsType[*kubeconfig.MissingError](err)
-		switch {
-		case err == nil:
-			found = append(found, reports[i])
-		case !isMissing:
+	}}
+	if p.runPlugins {
+		if s.options.Plugins, err = pluginPolicy(p.kuberc); err != nil {
 			return nil, err
-		case missing.Kind != kubeconfig.KindContext || !slices.Contains(failures, nil):
-			return nil, kubeflags.ExplainSelect(sources[i].config, err)
 		}
 	}
-	return found, nil
-}
-
-// threshold is the value of --fail-on.
-type threshold string
-
-const (
-	failOnError   threshold = "error"
-	failOnWarning threshold = "warning"
-	failNever     threshold = "never"
-)
-
-func (t *threshold) String() string { return string(*t) }
-func (t *threshold) Type() string   { return "level" }
-
-func (t *threshold) Set(value string) error {
-	if *t = threshold(value); !slices.Contains([]threshold{failOnError, failOnWarning, failNever}, *t) {
-		return errors.New("use error, warning or never")
+	if s.sources, err = p.load(command.Context(), paths); err != nil {
+		return nil, s.explain(err)
 	}
-	return nil
+	// A hint's command must take the same way as this one.
+	if via := command.Flags().Lookup("via"); via.Changed {
+		for i := range s.sources {
+			s.sources[i].Args = append(s.sources[i].Args, "--via="+via.Value.String())
+		}
+	}
+	p.Err.Status("Checking")
+	return s, nil
 }
 
-func (t *threshold) isReachedBy(report audit.Report) bool {
-	return slices.ContainsFunc(report.Findings, func(f audit.Finding) bool {
-		return *t == failOnWarning || *t == failOnError && f.Severity == audit.SeverityError
-	})
+func (s *survey) explain(err error) error {
+	if errors.Is(err, audit.ErrNoDescriptors) {
+		return cli.Hint(err, "raise the limit: ulimit -n 1024")
+	}
+	if _, isMissing := errors.AsType[*kubeconfig.MissingError](err); isMissing {
+		for _, source := range s.sources {
+			if source.Config != nil {
+				return kubeflags.ExplainSelect(source.Config, err)
+			}
+		}
+	}
+	return err
 }

@@ -25,7 +25,7 @@ func auditRoute(ctx context.Context, router *route.Router, target *kubeconfig.Ta
 	if dial == nil {
 		return audit.Route{}, nil
 	}
-	return audit.Route{Name: way.String(), Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+	return audit.Route{Name: way.String(), Borrowed: way.Outer != nil, Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if failure, ok := errors.AsType[*sshclient.Error](err); ok && failure.Failure != sshclient.TargetUnreachable {
 			err = blameBastion(err)

@@ -5,65 +5,113 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"time"
 
 	"github.com/kubectl-belay/belay/pkg/audit"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 	"github.com/kubectl-belay/belay/plugins/internal/cli"
 )
 
-// source is one PATH, or the files that kubectl would merge. It has a config or is invalid.
-type source struct {
-	config  *kubeconfig.Config
-	invalid *kubeconfig.InvalidError
-}
-
-func (s source) audit(ctx context.Context, options audit.Options) (audit.Report, error) {
-	if s.invalid != nil {
-		return audit.InvalidFile(s.invalid), nil
-	}
-	return audit.Run(ctx, s.config, options)
-}
+// pipePatience leaves time for a password prompt in `<(ssh ...)`.
+const pipePatience = time.Minute
 
 // load reads each path by itself: merged, one file's entries would hide another's of the same name.
-func (p *plugin) load(paths []string) ([]source, error) {
+func (p *plugin) load(ctx context.Context, paths []string) ([]audit.Source, error) {
 	if len(paths) == 0 {
-		s, err := newSource(p.kube.Load())
-		return []source{s}, err
+		config, err := patiently(ctx, "the kubeconfig", p.kube.Load)
+		source, err := audit.NewSource(config, err, p.kube.Files()...)
+		if *p.kube.KubeConfig != "" {
+			source.Args = []string{audit.AsArgument(*p.kube.KubeConfig)}
+		}
+		return []audit.Source{source}, err
 	}
 	if *p.kube.KubeConfig != "" {
 		return nil, cli.Hint(cli.Usage(errors.New("both --kubeconfig and a PATH name what to check")), "give every file as a PATH")
 	}
-	sources := make([]source, len(paths))
-	for i, path := range paths {
-		var err error
-		if sources[i], err = newSource(p.read(path)); err != nil {
+	var sources []audit.Source
+	for _, path := range paths {
+		found, err := p.loadPath(ctx, path)
+		if err != nil {
 			return nil, err
 		}
+		sources = append(sources, found...)
 	}
 	return sources, nil
 }
 
-func (p *plugin) read(path string) (*kubeconfig.Config, error) {
+func (p *plugin) loadPath(ctx context.Context, path string) ([]audit.Source, error) {
+	if isFolder(path) {
+		p.Err.Status("Searching " + path)
+		sources, err := audit.Scan(ctx, path)
+		if p.Err.Status(""); err == nil && len(sources) == 0 {
+			p.Err.Printf("There is no kubeconfig beneath %s.\n", path)
+		}
+		return sources, err
+	}
+	config, err := p.read(ctx, path)
+	source, err := audit.NewSource(config, err)
+	if !isStream(path) {
+		source.Files, source.Args = []string{path}, []string{audit.AsArgument(path)}
+	}
+	return []audit.Source{source}, err
+}
+
+func (p *plugin) read(ctx context.Context, path string) (*kubeconfig.Config, error) {
 	if path == "-" {
 		if p.Interactive() {
 			return nil, cli.Hint(cli.Usage(errors.New("- reads standard input, which is a terminal")), "pipe the kubeconfig in, or name its file")
 		}
-		return kubeconfig.Read("stdin", p.In)
+		return patiently(ctx, "standard input", func() (*kubeconfig.Config, error) { return kubeconfig.Read("stdin", p.In) })
 	}
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return nil, cli.Hint(cli.Usage(fmt.Errorf("%s is a folder", path)), "name the kubeconfig files in it")
-	}
-	config, err := kubeconfig.Load(path)
+	config, err := patiently(ctx, path, func() (*kubeconfig.Config, error) { return kubeconfig.Load(path) })
 	if errors.Is(err, kubeconfig.ErrNotFound) {
-		return nil, cli.Hint(fmt.Errorf("there is no file %q", path), "check the path; for a context, use --context NAME")
+		return nil, cli.Hint(fmt.Errorf("there is no file %q, and no such folder", path), "check the path; for a context, use --context NAME")
 	}
 	return config, err
 }
 
-// newSource keeps a file that will not parse, since that is a finding.
-func newSource(config *kubeconfig.Config, err error) (source, error) {
-	if invalid, ok := errors.AsType[*kubeconfig.InvalidError](err); ok {
-		return source{invalid: invalid}, nil
+// patiently gives up on a pipe that nobody writes to, since no read of one can be cancelled.
+func patiently(ctx context.Context, name string, load func() (*kubeconfig.Config, error)) (*kubeconfig.Config, error) {
+	var config *kubeconfig.Config
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		config, err = load()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return config, err
+	case <-time.After(pipePatience):
+		return nil, cli.Hint(fmt.Errorf("%s did not end within %s", name, pipePatience), "if it is a pipe, save its content to a file first")
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
 	}
-	return source{config: config}, err
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return path != "-" && err == nil && info.IsDir()
+}
+
+func isStream(path string) bool {
+	info, err := os.Stat(path)
+	return path == "-" || err == nil && !info.Mode().IsRegular() && !info.IsDir()
+}
+
+// withNeighbours adds the rest of the user's list to a file that is in it. Alone, its contexts could
+// seem to dangle, and its entries to be unused.
+func withNeighbours(source audit.Source, listed []string) audit.Source {
+	if len(source.Files) != 1 || len(listed) < 2 {
+		return source
+	}
+	own, err := os.Stat(source.Files[0])
+	if err == nil && slices.ContainsFunc(listed, func(path string) bool {
+		other, err := os.Stat(path)
+		return err == nil && os.SameFile(own, other)
+	}) {
+		source.Only, source.Files = source.Files[0], slices.Concat(source.Files, listed)
+	}
+	return source
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/hex"
 	"encoding/pem"
+	"strings"
 )
 
 // Pin is kubeadm's name for a CA: "sha256:" and the hash of its public key.
@@ -41,4 +42,12 @@ func Parse(bundle []byte) []*x509.Certificate {
 		}
 	}
 	return certificates
+}
+
+// ParsePin reads a pin as kubeadm prints it.
+func ParsePin(text string) (Pin, bool) {
+	text = strings.ToLower(text)
+	digits, named := strings.CutPrefix(text, "sha256:")
+	sum, err := hex.DecodeString(digits)
+	return Pin(text), named && err == nil && len(sum) == sha256.Size
 }

@@ -35,6 +35,13 @@ func New() *Flags {
 // AddTo adds the flags to a command's.
 func (f *Flags) AddTo(flags *pflag.FlagSet) { flags.AddFlagSet(f.set) }
 
+// AddFileTo adds --kubeconfig alone, for a command that selects no context.
+func (f *Flags) AddFileTo(flags *pflag.FlagSet) {
+	alone := *f.set.Lookup("kubeconfig")
+	alone.Usage = "The kubeconfig `FILE`, as in kubectl"
+	flags.AddFlag(&alone)
+}
+
 // Show lists a flag in the help.
 func (f *Flags) Show(name, usage string) {
 	flag := f.set.Lookup(name)

@@ -22,6 +22,10 @@ func (f *Flags) listed() []string {
 	if *f.KubeConfig != "" {
 		return []string{*f.KubeConfig}
 	}
+	return listedInEnvironment()
+}
+
+func listedInEnvironment() []string {
 	if list := os.Getenv(clientcmd.RecommendedConfigPathEnvVar); list != "" {
 		return filepath.SplitList(list)
 	}
@@ -29,10 +33,15 @@ func (f *Flags) listed() []string {
 }
 
 // Files gives the user's own kubeconfig files. Inside `kubectl bastion`, they stand in for its overlay.
-func (f *Flags) Files() []string {
+func (f *Flags) Files() []string { return behindOverlay(f.listed()) }
+
+// Listed is Files as it would be without --kubeconfig.
+func (f *Flags) Listed() []string { return behindOverlay(listedInEnvironment()) }
+
+func behindOverlay(paths []string) []string {
 	outer := tunnel.Enclosing()
 	var files []string
-	for _, listed := range f.listed() {
+	for _, listed := range paths {
 		behind := []string{listed}
 		if outer != nil && listed == outer.Overlay {
 			behind = outer.Files
@@ -57,6 +66,9 @@ func (f *Flags) Load() (*kubeconfig.Config, error) {
 		return nil, cli.Hint(err, "name one with --kubeconfig FILE, or in $KUBECONFIG")
 	}
 	if invalid, ok := errors.AsType[*kubeconfig.InvalidError](err); ok {
+		if invalid.Mendable {
+			return nil, cli.Hint(err, "kubectl kubeconfig-audit fix can mend %s; or name another file with --kubeconfig FILE", console.ShortPath(invalid.File))
+		}
 		return nil, cli.Hint(err, "mend %s, or name another file with --kubeconfig FILE", console.ShortPath(invalid.File))
 	}
 	return config, err

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -32,13 +33,16 @@ func Lock(ctx context.Context, path string) (unlock func(), err error) {
 	return func() { _ = os.Remove(name) }, nil
 }
 
+// ErrReadOnly is a mode that says to leave the file alone.
+var ErrReadOnly = errors.New("it is read-only")
+
 // CheckReplaceable refuses a file that a rename would get round or split in two.
 func CheckReplaceable(info fs.FileInfo) error {
 	switch {
 	case !info.Mode().IsRegular():
 		return errors.New("it is not a regular file")
 	case info.Mode().Perm()&0o200 == 0:
-		return errors.New("it is read-only")
+		return ErrReadOnly
 	case linkCount(info) > 1:
 		return errors.New("it has other hard links, which would keep the old content")
 	}
@@ -46,14 +50,20 @@ func CheckReplaceable(info fs.FileInfo) error {
 }
 
 // Replace gives the file at path, which info describes and which is no symlink, new content.
-// Its mode, owner and extended attributes stay.
+// Its mode, owner and extended attributes stay. With a nil info it makes a private file.
+// The caller holds the lock.
 func Replace(path string, info fs.FileInfo, content []byte) error {
-	temporary, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".belay-*")
+	prefix := "." + filepath.Base(path) + ".belay-"
+	sweep(filepath.Dir(path), prefix)
+	temporary, err := os.CreateTemp(filepath.Dir(path), prefix+"*")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.Remove(temporary.Name()) }()
-	if err := copyMetadata(temporary, path, info); err != nil {
+	if info != nil {
+		err = copyMetadata(temporary, path, info)
+	}
+	if err != nil {
 		_ = temporary.Close()
 		return fmt.Errorf("cannot keep its owner and mode: %w", err)
 	}
@@ -65,6 +75,16 @@ func Replace(path string, info fs.FileInfo, content []byte) error {
 	}
 	syncFolder(filepath.Dir(path))
 	return nil
+}
+
+// sweep removes what a killed Replace left, since that holds the file's secrets.
+func sweep(folder, prefix string) {
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		if random, found := strings.CutPrefix(entry.Name(), prefix); found && strings.Trim(random, "0123456789") == "" {
+			_ = os.Remove(filepath.Join(folder, entry.Name()))
+		}
+	}
 }
 
 // Create writes a new private file, and has it on the disk before it returns.

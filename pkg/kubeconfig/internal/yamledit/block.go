@@ -1,6 +1,7 @@
 package yamledit
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -44,11 +45,31 @@ func (d *Document) replaceInBlock(e entry, value *yaml.Node) splice {
 	case old.ShortTag() == "!!null" && old.Value == "":
 		return splice{from, from, " " + text}
 	case strings.ContainsAny(d.text[from:from+1], `"'`):
-		return splice{from, d.quotedEnd(from), text}
+		to := d.quotedEnd(from)
+		return splice{from, to, requote(d.text[from:to], value, text)}
+	case old.Kind == yaml.AliasNode:
+		return splice{from, from + len("*"+old.Value), text}
 	case old.Kind == yaml.ScalarNode && strings.HasPrefix(d.text[from:], old.Value):
 		return splice{from, from + len(old.Value), text}
 	}
 	return splice{from, d.lineEnd(d.lastLine(e)), text}
+}
+
+var continuation = regexp.MustCompile(`\\\r?\n[ \t]*`)
+
+// requote writes value as old was written: in its quotes, and wrapped at its width.
+func requote(old string, value *yaml.Node, text string) string {
+	if value.ShortTag() != "!!str" || text != value.Value || strings.ContainsAny(text, `"'\ `) {
+		return text
+	}
+	var rows []string
+	if at := continuation.FindStringIndex(old); at != nil && old[0] == '"' && at[0] > 1 {
+		for row := range slices.Chunk([]rune(text), at[0]-1) {
+			rows = append(rows, string(row))
+		}
+		text = strings.Join(rows, old[at[0]:at[1]])
+	}
+	return old[:1] + text + old[:1]
 }
 
 // firstLine is that of the key, or of the item's dash.
@@ -69,12 +90,10 @@ func (d *Document) blockIndent(e entry) int {
 
 // lastLine finds the entry's end, which the parser does not give, by stepping back from what follows it.
 func (d *Document) lastLine(e entry) int {
-	all, own := flatten(d.root), flatten(e.value())
-	leaf := own[len(own)-1]
+	leaf := lastLeaf(e.value())
 	number := min(leaf.Line, d.lineCount())
-	if next := slices.Index(all, leaf) + 1; next < len(all) {
-		parent := all[slices.IndexFunc(all, func(n *yaml.Node) bool { return slices.Contains(n.Content, all[next]) })]
-		number = d.firstLine(entry{parent, slices.Index(parent.Content, all[next])}) - 1
+	if next, followed := d.index().next[leaf]; followed {
+		number = d.firstLine(next) - 1
 	} else {
 		for number < d.lineCount() && !endsDocument(d.line(number+1)) {
 			number++

@@ -7,6 +7,7 @@ package yamledit
 import (
 	"errors"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -31,6 +32,8 @@ type Document struct {
 	root     *yaml.Node
 	// lineStarts holds the offset of each line, then the length of the text.
 	lineStarts []int
+	// index is built on first use, so that work on each of n entries does not cost n times n.
+	index func() index
 }
 
 // Parse reads the first document of content, which is UTF-8, or UTF-16 with a byte order mark.
@@ -51,9 +54,10 @@ func parseText(text string, encoding encoding) (*Document, error) {
 		return nil, errors.New("the document is empty")
 	}
 	d := &Document{text: text, encoding: encoding, root: top.Content[0], lineStarts: []int{0}}
+	d.index = sync.OnceValue(func() index { return newIndex(d.root) })
 	for offset, char := range text {
 		// YAML 1.1 counts all of these as line breaks.
-		if strings.ContainsRune("\n\u0085\u2028\u2029", char) || char == '\r' && !strings.HasPrefix(text[offset:], "\r\n") {
+		if char == '\n' || char == '\u0085' || char == '\u2028' || char == '\u2029' || char == '\r' && !strings.HasPrefix(text[offset:], "\r\n") {
 			d.lineStarts = append(d.lineStarts, offset+utf8.RuneLen(char))
 		}
 	}
@@ -71,15 +75,26 @@ func (d *Document) Root() *yaml.Node { return d.root }
 
 // Line gives the line of the deepest entry on the path that exists, and whether that is all of it.
 func (d *Document) Line(path ...Step) (line int, complete bool) {
-	node := d.root
+	line, node := d.follow(path)
+	return line, node != nil
+}
+
+// Node gives the value at path, for reading only, or nil.
+func (d *Document) Node(path ...Step) *yaml.Node {
+	_, node := d.follow(path)
+	return node
+}
+
+func (d *Document) follow(path []Step) (line int, node *yaml.Node) {
+	node = d.root
 	for _, step := range path {
-		entry, found := find(unalias(node), step)
+		entry, found := d.index().find(node, step)
 		if !found {
-			return line, false
+			return line, nil
 		}
-		line, node = entry.first().Line, entry.value()
+		line, node = entry.first().Line, unalias(entry.value())
 	}
-	return line, true
+	return line, node
 }
 
 // entry is a key with its value, or a list's item.
@@ -113,19 +128,23 @@ func find(parent *yaml.Node, step Step) (match entry, found bool) {
 		return entry{}, false
 	}
 	for _, e := range entries(parent) {
-		name := e.first()
-		if step.isItem {
-			named, ok := find(unalias(name), Key("name"))
-			if !ok {
-				continue
-			}
-			name = named.value()
-		}
-		if unalias(name).Value == step.name {
+		if name, named := e.name(); named && name == step.name {
 			match, found = e, true
 		}
 	}
 	return match, found
+}
+
+// name is the key, or the item's "name".
+func (e entry) name() (name string, named bool) {
+	if e.parent.Kind == yaml.MappingNode {
+		return unalias(e.first()).Value, true
+	}
+	field, named := find(unalias(e.first()), Key("name"))
+	if !named {
+		return "", false
+	}
+	return unalias(field.value()).Value, true
 }
 
 func unalias(node *yaml.Node) *yaml.Node {

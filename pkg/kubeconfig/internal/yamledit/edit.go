@@ -3,6 +3,7 @@ package yamledit
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -71,7 +72,7 @@ func Remove(d *Document, path []Step) (*Document, error) {
 	}
 	twin.parent.Content = slices.Delete(twin.parent.Content, twin.index, twin.index+twin.width())
 	if isFlow(doomed.parent) {
-		return d.apply(want, d.removeFromFlow(doomed)...)
+		return d.apply(want, d.removeFromFlow(doomed, doomed.index == 0)...)
 	}
 	return d.apply(want, d.removeFromBlock(doomed))
 }
@@ -117,11 +118,16 @@ func (d *Document) replace(e entry, value *yaml.Node) splice {
 
 // apply makes the splices, which are in the text's order, and proves that the result means want.
 func (d *Document) apply(want *yaml.Node, splices ...splice) (*Document, error) {
-	text := d.text
-	for _, s := range slices.Backward(splices) {
-		text = text[:s.from] + s.text + text[s.to:]
+	var text strings.Builder
+	done := 0
+	for _, s := range splices {
+		if s.from < done || s.to < s.from {
+			return nil, ErrUnusual
+		}
+		text.WriteString(d.text[done:s.from] + s.text)
+		done = s.to
 	}
-	edited, err := parseText(text, d.encoding)
+	edited, err := parseText(text.String()+d.text[done:], d.encoding)
 	if err == nil && sameMeaning(edited.root, want) {
 		return edited, nil
 	}
@@ -146,8 +152,8 @@ func build(path []Step, value *yaml.Node) *yaml.Node {
 	return &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{item}}
 }
 
-// expand copies a tree, with a copy of its target for each alias. The caller has had kubectl's
-// own parser accept the text, which rules out cycles and alias bombs.
+// expand copies a tree, with a copy of its target for each alias. The caller has seen to it
+// that Measure finds no cycle and no alias bomb.
 func expand(node *yaml.Node) *yaml.Node {
 	clone := *unalias(node)
 	clone.Content = make([]*yaml.Node, len(clone.Content))

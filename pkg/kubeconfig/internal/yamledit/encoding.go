@@ -22,6 +22,12 @@ var utf16Orders = map[encoding]interface {
 	binary.AppendByteOrder
 }{utf16Little: binary.LittleEndian, utf16Big: binary.BigEndian}
 
+// Decode gives content as text, and the way back to its encoding.
+func Decode(content []byte) (text string, encode func(string) []byte, err error) {
+	text, encoding, err := decode(content)
+	return text, encoding.encode, err
+}
+
 func decode(content []byte) (string, encoding, error) {
 	for marked, order := range utf16Orders {
 		body, found := bytes.CutPrefix(content, []byte(marked))

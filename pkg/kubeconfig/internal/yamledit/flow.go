@@ -38,10 +38,11 @@ func (d *Document) addToFlow(parent, added *yaml.Node) splice {
 	return splice{at, at, "," + strings.ReplaceAll(text, "\n", d.newline())}
 }
 
-// removeFromFlow takes one comma with the entry, and no comment.
-func (d *Document) removeFromFlow(e entry) []splice {
+// removeFromFlow takes one comma with the entry, and no comment: the comma before it, unless no
+// entry stays there.
+func (d *Document) removeFromFlow(e entry, leading bool) []splice {
 	from, to := d.offset(e.first()), d.flowEnd(d.offset(e.value()))
-	if e.index > 0 {
+	if !leading {
 		previous := entry{e.parent, e.index - e.width()}
 		comma := d.skipBlanks(d.flowEnd(d.offset(previous.value())))
 		if strings.Trim(d.text[comma+1:from], whitespace) == "" {

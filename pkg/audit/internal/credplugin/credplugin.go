@@ -1,0 +1,153 @@
+// Package credplugin runs credential plugins. client-go's own runner has no deadline, and gives
+// the plugin this process's terminal.
+package credplugin
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	authv1 "k8s.io/client-go/pkg/apis/clientauthentication/v1"
+	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+const (
+	// maxRunning is low because many plugins are heavy interpreters.
+	maxRunning    = 4
+	maxOutputSize = 1 << 20
+)
+
+// ErrDenied means that the policy does not allow the plugin.
+var ErrDenied = errors.New("is not allowed")
+
+// Runner runs each distinct command once. It is safe for concurrent use.
+type Runner struct {
+	policy  clientcmdapi.PluginPolicy
+	timeout time.Duration
+	slots   chan struct{}
+
+	mutex sync.Mutex
+	runs  map[string]func() (*authv1.ExecCredentialStatus, error)
+}
+
+// NewRunner gives each plugin the timeout, from when it starts.
+func NewRunner(policy clientcmdapi.PluginPolicy, timeout time.Duration) *Runner {
+	return &Runner{policy: policy, timeout: timeout, slots: make(chan struct{}, maxRunning), runs: map[string]func() (*authv1.ExecCredentialStatus, error){}}
+}
+
+// Run gives the plugin's credential. An error completes "the plugin ...", and quotes none of its output.
+func (r *Runner) Run(ctx context.Context, plugin *clientcmdapi.ExecConfig, server *rest.Config) (*authv1.ExecCredentialStatus, error) {
+	if !r.allows(plugin.Command) {
+		return nil, ErrDenied
+	}
+	variables, err := environment(plugin, server)
+	if err != nil {
+		return nil, fmt.Errorf("cannot be given its input: %w", err)
+	}
+	key := fmt.Sprintf("%q %q %q", plugin.Command, plugin.Args, variables)
+	r.mutex.Lock()
+	if r.runs[key] == nil {
+		r.runs[key] = sync.OnceValues(func() (*authv1.ExecCredentialStatus, error) { return r.run(ctx, plugin, variables) })
+	}
+	run := r.runs[key]
+	r.mutex.Unlock()
+	return run()
+}
+
+// allows follows kubectl: an entry matches by its text, or by the program that it finds on the PATH.
+func (r *Runner) allows(command string) bool {
+	if r.policy.PolicyType != clientcmdapi.PluginPolicyAllowlist {
+		return r.policy.PolicyType == "" || r.policy.PolicyType == clientcmdapi.PluginPolicyAllowAll
+	}
+	command = filepath.Clean(command)
+	program, _ := exec.LookPath(command)
+	return slices.ContainsFunc(r.policy.Allowlist, func(entry clientcmdapi.AllowlistEntry) bool {
+		allowed, err := exec.LookPath(entry.Command)
+		return entry.Command == command || err == nil && allowed == program
+	})
+}
+
+func environment(plugin *clientcmdapi.ExecConfig, server *rest.Config) ([]string, error) {
+	// The two versions that kubectl speaks have the same fields.
+	input := authv1.ExecCredential{TypeMeta: metav1.TypeMeta{Kind: "ExecCredential", APIVersion: plugin.APIVersion}}
+	if plugin.ProvideClusterInfo {
+		config := *server
+		config.ExecProvider = plugin
+		cluster, err := rest.ConfigToExecCluster(&config)
+		if err != nil {
+			return nil, err
+		}
+		input.Spec.Cluster = new(authv1.Cluster)
+		if err := authv1.Convert_clientauthentication_Cluster_To_v1_Cluster(cluster, input.Spec.Cluster, nil); err != nil {
+			return nil, err
+		}
+	}
+	var variables []string
+	for _, variable := range plugin.Env {
+		variables = append(variables, variable.Name+"="+variable.Value)
+	}
+	encoded, err := json.Marshal(input)
+	return append(variables, "KUBERNETES_EXEC_INFO="+string(encoded)), err
+}
+
+func (r *Runner) run(ctx context.Context, plugin *clientcmdapi.ExecConfig, variables []string) (*authv1.ExecCredentialStatus, error) {
+	r.slots <- struct{}{}
+	defer func() { <-r.slots }()
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
+	var output boundedBuffer
+	command := exec.CommandContext(ctx, filepath.Clean(plugin.Command), plugin.Args...)
+	command.Env, command.Stdout, command.WaitDelay = append(os.Environ(), variables...), &output, time.Second
+	isolate(command)
+	err := command.Run()
+	failed, exited := errors.AsType[*exec.ExitError](err)
+	switch {
+	case output.overflowed:
+		return nil, errors.New("printed far more than a credential")
+	case err != nil && ctx.Err() != nil:
+		return nil, fmt.Errorf("gave no answer within %s, and was stopped", r.timeout)
+	case exited:
+		return nil, fmt.Errorf("failed with %s", failed.ProcessState)
+	case err != nil && !errors.Is(err, exec.ErrWaitDelay): // a helper that it left running may keep the pipe
+		return nil, fmt.Errorf("could not be started: %w", err)
+	}
+	return decode(output.content.Bytes(), plugin.APIVersion)
+}
+
+func decode(output []byte, version string) (*authv1.ExecCredentialStatus, error) {
+	var credential authv1.ExecCredential
+	err := utilyaml.Unmarshal(output, &credential)
+	switch status := credential.Status; {
+	case err != nil || credential.Kind != "" && credential.Kind != "ExecCredential":
+		return nil, errors.New("printed something that is not an ExecCredential")
+	case credential.APIVersion != version && strings.HasPrefix(credential.APIVersion, authv1.GroupName+"/"):
+		return nil, fmt.Errorf("answered in %s, but the kubeconfig asks for %s: update the older of the two", credential.APIVersion, version)
+	case credential.APIVersion != version && credential.APIVersion != "", status == nil, status.Token == "" && status.ClientCertificateData == "":
+		return nil, errors.New("printed no token and no certificate")
+	}
+	return credential.Status, nil
+}
+
+type boundedBuffer struct {
+	content    bytes.Buffer
+	overflowed bool
+}
+
+func (b *boundedBuffer) Write(data []byte) (int, error) {
+	if b.overflowed = b.content.Len()+len(data) > maxOutputSize; b.overflowed {
+		return 0, bytes.ErrTooLarge
+	}
+	return b.content.Write(data)
+}

@@ -1,0 +1,115 @@
+package probe
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/x509"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	// maxReplySize is far above any reply that is asked for here.
+	maxReplySize = 256 << 10
+	// busyPause is how long a server that sheds load is left alone.
+	busyPause = 250 * time.Millisecond
+)
+
+type answer struct {
+	code      int
+	body      []byte
+	clock     time.Time
+	presented []*x509.Certificate
+}
+
+// HasProxy says whether a proxy stands before the server.
+func (s Server) HasProxy() bool {
+	proxy, _ := proxyOf(s.Config)(&http.Request{URL: s.URL})
+	return proxy != nil
+}
+
+func proxyOf(config *rest.Config) func(*http.Request) (*url.URL, error) {
+	if config.Proxy != nil {
+		return config.Proxy
+	}
+	return utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
+}
+
+// send asks a busy server again, as kubectl does, for as long as the context allows.
+func (s Server) send(ctx context.Context, config *rest.Config, method, path string, body []byte) (answer, error) {
+	for {
+		got, err := s.sendOnce(ctx, config, method, path, body)
+		if err != nil || got.code != http.StatusTooManyRequests {
+			return got, err
+		}
+		if deadline, bounded := ctx.Deadline(); !bounded || time.Until(deadline) < 2*busyPause {
+			return got, nil
+		}
+		select {
+		case <-time.After(busyPause):
+		case <-ctx.Done():
+			return got, nil
+		}
+	}
+}
+
+// sendOnce follows no redirect, which could carry a token to another host.
+func (s Server) sendOnce(ctx context.Context, config *rest.Config, method, path string, body []byte) (answer, error) {
+	tlsConfig, err := rest.TLSConfigFor(config)
+	if err != nil {
+		return answer{}, err
+	}
+	// client-go's own transport would be cached, with its connections, for the life of the process.
+	direct := &http.Transport{TLSClientConfig: tlsConfig, Proxy: proxyOf(config), DisableKeepAlives: true, MaxResponseHeaderBytes: maxReplySize}
+	direct.DialContext = closingDialer(ctx, config.Dial)
+	defer direct.CloseIdleConnections()
+	transport, err := rest.HTTPWrappersForConfig(config, direct)
+	if err != nil {
+		return answer{}, err
+	}
+	request, err := http.NewRequestWithContext(ctx, method, s.URL.JoinPath(path).String(), bytes.NewReader(body))
+	if err != nil {
+		return answer{}, err
+	}
+	request.Header.Set("Accept", "application/json")
+	request.Header.Set("Content-Type", "application/json")
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return answer{}, cmp.Or(ctx.Err(), err) // the deadline also closes the connection
+	}
+	defer response.Body.Close()
+	got := answer{code: response.StatusCode}
+	got.clock, _ = http.ParseTime(response.Header.Get("Date"))
+	if response.TLS != nil {
+		got.presented = response.TLS.PeerCertificates
+	}
+	got.body, err = io.ReadAll(io.LimitReader(response.Body, maxReplySize+1))
+	if len(got.body) > maxReplySize || err != nil && ctx.Err() != nil {
+		return got, ErrEndless
+	}
+	return got, err
+}
+
+type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+
+// closingDialer ties a connection to the request's context. net/http lets a dial and a handshake
+// outlive their request, and on a silent server each would keep its descriptor.
+func closingDialer(ctx context.Context, dial dialFunc) dialFunc {
+	if dial == nil {
+		dial = new(net.Dialer).DialContext
+	}
+	return func(_ context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err == nil {
+			context.AfterFunc(ctx, func() { _ = conn.Close() })
+		}
+		return conn, err
+	}
+}
