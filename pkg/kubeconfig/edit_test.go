@@ -56,14 +56,15 @@ func TestEditRefusesWhatARenameWouldGetRound(t *testing.T) {
 
 func TestBackupIsPrivateAndInFormatVersion1(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
-	backup, err := saveBackup("/home/ops/.kube/config", "bastion set", []byte("before"), []byte("after"))
+	saved, err := newBatch("bastion set").saveFile("/home/ops/.kube/config", []byte("before"), []byte("after"), false)
 	must(t, err)
+	backup := saved.content()
 	var got, want backupNote
 	must(t, json.Unmarshal(contentOf(t, filepath.Dir(backup)+"/backup.json"), &got))
 	must(t, json.Unmarshal(contentOf(t, "testdata/backup-v1.json"), &want))
 	info, err := os.Stat(backup)
 	must(t, err)
-	if got.Time = want.Time; got != want || string(contentOf(t, backup)) != "before" || info.Mode() != 0o600 {
+	if got.Time, got.Batch = want.Time, ""; got != want || string(contentOf(t, backup)) != "before" || info.Mode() != 0o600 {
 		t.Errorf("got %+v with mode %s", got, info.Mode())
 	}
 }

@@ -41,9 +41,12 @@ var layouts = []string{
 	asJSON, indented("  "), indented("    "), indented("\t"),
 }
 
-func drawFile(t *rapid.T) []byte {
+func drawFile(t *rapid.T) []byte { return dress(t, rapid.SampledFrom(layouts).Draw(t, "layout")) }
+
+// dress draws a layout's comments, its end, its line breaks and its encoding.
+func dress(t *rapid.T, layout string) []byte {
 	var text string
-	for i, part := range strings.Split(rapid.SampledFrom(layouts).Draw(t, "layout"), "~") {
+	for i, part := range strings.Split(layout, "~") {
 		if i > 0 {
 			text += rapid.SampledFrom([]string{"", " # a: [b", "\n\n", "\n# ünder", "\n          # deep\n"}).Draw(t, "comment")
 		}

@@ -6,10 +6,13 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"fmt"
 	"net"
+	"slices"
 	"time"
 )
 
@@ -28,6 +31,8 @@ type Request struct {
 	Hosts               []string
 	NotBefore, NotAfter time.Time
 	IsCA                bool
+	// ServerOnly leaves out the usage that a client needs.
+	ServerOnly bool
 }
 
 // NewCA gives a self-signed authority with a new key.
@@ -40,6 +45,24 @@ func (ca Pair) Issue(request Request) Pair {
 
 // Renew gives another self-signed certificate for the authority's own key.
 func (ca Pair) Renew(request Request) Pair { return Pair{}.certify(ca.key, request) }
+
+// Followed gives the pair with more certificates after its own, as in a chain or a bundle.
+func (ca Pair) Followed(by ...Pair) Pair {
+	for _, next := range by {
+		ca.CertPEM = slices.Concat(ca.CertPEM, next.CertPEM)
+	}
+	return ca
+}
+
+// Pin is kubeadm's, worked out apart from the product's code.
+func (ca Pair) Pin() string {
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(must(x509.MarshalPKIXPublicKey(ca.Certificate.PublicKey))))
+}
+
+// PKCS8 gives the key in the other form that kubectl takes.
+func (ca Pair) PKCS8() []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(ca.key))})
+}
 
 func (ca Pair) certify(key *ecdsa.PrivateKey, request Request) Pair {
 	template := &x509.Certificate{
@@ -54,6 +77,9 @@ func (ca Pair) certify(key *ecdsa.PrivateKey, request Request) Pair {
 		template.KeyUsage |= x509.KeyUsageCertSign
 	} else {
 		template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
+	}
+	if request.ServerOnly {
+		template.ExtKeyUsage = template.ExtKeyUsage[:1]
 	}
 	for _, host := range request.Hosts {
 		if address := net.ParseIP(host); address != nil {

@@ -34,6 +34,7 @@ var (
 	// field is a key with its value, if that is a scalar. A plain one runs to a comment, or to the end of its flow entry.
 	field      = regexp.MustCompile(`(?:"([\w-]+)"[ \t]*:|([\w-]+):(?:[ \t]|$))[ \t]*("(?:[^"\\]|\\.)*"|'[^']*'|[^\s,{}\[\]#][^,{}\[\]#]*)?`)
 	unknown    = regexp.MustCompile(`[^\s\x{a0},{}\[\]#-].*[^\s,{}\[\]]|[^\s\x{a0},{}\[\]#-]`)
+	comment    = regexp.MustCompile(`(^|\s)#`)
 	marker     = regexp.MustCompile("^(<<-?)?EO[TF]$|^```(yaml|json)?$")
 	urlSecrets = regexp.MustCompile(`[^/"']*:.*@|[^/"']*@|\?[^"']*`)
 )
@@ -61,8 +62,8 @@ func Line(line string) string {
 	if marker.MatchString(line) {
 		return line
 	}
-	if indent, _, _ := strings.Cut(line, "#"); indent != line && strings.TrimSpace(indent) == "" {
-		return indent + "# " + mask
+	if at := comment.FindStringIndex(line); at != nil {
+		return Line(line[:at[1]-1]) + "# " + mask
 	}
 	var shown strings.Builder
 	done := 0

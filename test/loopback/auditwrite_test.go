@@ -1,0 +1,110 @@
+//go:build loopback
+
+package loopback
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/kubectl-belay/belay/test/internal/expect"
+)
+
+func withDangling(kubeconfig string) string {
+	return strings.Replace(kubeconfig, "contexts:\n", "contexts:\n- {name: gone, context: {cluster: gone}}\n", 1)
+}
+
+func repeats(quick, full int) int {
+	if os.Getenv("BELAY_TEST_FULL") != "" {
+		return full
+	}
+	return quick
+}
+
+func TestKillDuringTheWriteLeavesTheOldFileOrTheNew(t *testing.T) {
+	u := newAuditor(t)
+	after := adminKubeconfig() + "# " + strings.Repeat("x", 256<<10) + "\n"
+	before := withDangling(after)
+	// Each is a file that exists only while its step is under way.
+	for _, sign := range []string{".kube/config.lock", ".local/state/belay/backups/*/content", ".kube/.config.belay-*"} {
+		for caught := 0; caught < repeats(1, 10); {
+			expect.OK(t, u.sh("rm -rf .local .kube"))
+			u.write(homeConfig, before)
+			process := u.Start(t.Context(), "kubectl-kubeconfig_audit", "prune", "--yes", "--context=gone")
+			var ended atomic.Bool
+			go func() {
+				process.Wait()
+				ended.Store(true)
+			}()
+			for !ended.Load() {
+				if found, _ := filepath.Glob(u.path(sign)); len(found) > 0 {
+					_ = process.Signal(syscall.SIGKILL)
+				}
+			}
+			if now := u.read(homeConfig); now != before && now != after {
+				t.Fatalf("killed at %s, the file is neither", sign)
+			}
+			if result := process.Wait(); result.Code != -1 {
+				expect.OK(t, result)
+				continue
+			}
+			caught++
+			expect.OK(t, u.sh("rm -f .kube/config.lock; kubectl kubeconfig-audit prune --yes --timeout=1m"))
+			expect.Equal(t, expect.OK(t, u.sh("ls -A .kube")), "config")
+			expect.OK(t, u.audit("undo", "--yes"))
+			expect.Equal(t, u.read(homeConfig) == before, true)
+		}
+	}
+}
+
+func TestFailedWriteChangesNothing(t *testing.T) {
+	u := newAuditor(t)
+	// The backup fits in the limit of 2 KiB, and the repaired file does not.
+	head := "# " + strings.Repeat("x", 600) + "\n"
+	before := head + withUser(adminKubeconfig(), "token: hunter2")
+	u.write(homeConfig, before)
+	u.write("fresh", adminKubeconfig())
+	for blocks, says := range map[string]string{"1": "cannot back it up", "2": ".config.belay-"} {
+		result := u.Run(t.Context(), "bash", "-c", "ulimit -f "+blocks+"; kubectl kubeconfig-audit fix --yes --from fresh --timeout=1m")
+		expect.Exit(t, result, 1, "was not changed", "file too large", says)
+		expect.Equal(t, u.read(homeConfig), before)
+		expect.Equal(t, expect.OK(t, u.sh("ls -A .kube; ls -A .local/state/belay/backups")), "config")
+	}
+}
+
+func TestReadOnlyFileAndStaleLockAreRefusedWithTheirRemedy(t *testing.T) {
+	u := newAuditor(t)
+	before := withDangling(adminKubeconfig())
+	for arrange, says := range map[string]string{"chmod 400 .kube/config": "read-only", "touch .kube/config.lock": "another program holds"} {
+		u.write(homeConfig, before)
+		expect.OK(t, u.sh(arrange))
+		hint := expect.Exit(t, u.audit("prune", "--yes"), 1, "was not changed", says).Stderr
+		expect.Equal(t, u.read(homeConfig), before)
+		expect.OK(t, u.sh(hint[strings.LastIndex(hint, ": ")+2:]))
+		expect.OK(t, u.audit("prune", "--yes"))
+		expect.Equal(t, u.read(homeConfig), adminKubeconfig())
+	}
+}
+
+func TestKubectlWritingAtTheSameTimeLosesNoneOfItsChanges(t *testing.T) {
+	u := newAuditor(t)
+	for range repeats(3, 30) {
+		u.write(homeConfig, withDangling(adminKubeconfig()))
+		// kubectl gives up at once on a lock, so only what it says that it did must be there.
+		writer := u.Start(t.Context(), "sh", "-c", `for i in 1 2 3 4 5 6; do kubectl config set-credentials "u$i" --username=a; done`)
+		pruned := u.audit("prune", "--yes", "--context=gone")
+		written := writer.Wait()
+		users := expect.OK(t, u.kubectl("config", "get-users"))
+		for i := 1; i <= 6; i++ {
+			if name := fmt.Sprint("u", i); strings.Contains(written.Stdout, `"`+name+`" set`) && !strings.Contains(users, name) {
+				t.Fatalf("%s is lost after %s", name, pruned)
+			}
+		}
+		expect.Equal(t, u.kubectlWorks(), true)
+		expect.Equal(t, expect.OK(t, u.sh("ls -A .kube | grep config")), "config")
+	}
+}
