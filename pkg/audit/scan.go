@@ -98,6 +98,7 @@ func (s *scan) load(path string) Source {
 	config, err := kubeconfig.Load(path)
 	source, err := NewSource(config, err, path)
 	if err != nil {
+		s.starved = s.starved || errors.Is(err, ErrNoDescriptors)
 		return skipped(path, err)
 	}
 	source.Args = []string{AsArgument(path)}

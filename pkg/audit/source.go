@@ -28,6 +28,9 @@ type Source struct {
 
 // NewSource takes the result of loading the files. One that will not parse is a finding, not an error.
 func NewSource(config *kubeconfig.Config, err error, files ...string) (Source, error) {
+	if isStarvation(err) {
+		return Source{}, ErrNoDescriptors
+	}
 	if invalid, ok := errors.AsType[*kubeconfig.InvalidError](err); ok {
 		return Source{Invalid: invalid, Files: files}, nil
 	}

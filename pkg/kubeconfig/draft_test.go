@@ -2,6 +2,7 @@ package kubeconfig
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -77,6 +78,10 @@ func TestEditChangesOnlyItsOwnLinesAndUndoRestoresEveryByte(outer *testing.T) {
 		} else {
 			chosen = chosen[:1]
 			err = draft.EditEntry(KindUser, chosen[0], FieldEdit{Field: "password", Value: chosen[0] + "SECRET"}, FieldEdit{Field: "token"}, FieldEdit{Field: "as", Value: chosen[0] + "2"})
+		}
+		// A deeply indented comment would become part of the block of text that then stands above it.
+		if text, _, _ := yamledit.Decode(before); removes && errors.Is(err, yamledit.ErrUnusual) && strings.Contains(text, "# deep") && strings.Contains(text, "note: |") {
+			return
 		}
 		must(t, err)
 		if shown := fmt.Sprint(draft.Diffs()); strings.Contains(shown, "SECRET") {

@@ -6,6 +6,8 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -132,6 +134,7 @@ func impostor(t *testing.T, pair pki.Pair) (url string, sawCredential *atomic.Bo
 	certificate, err := tls.X509KeyPair(pair.CertPEM, pair.KeyPEM)
 	expect.NoError(t, err)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, ClientAuth: tls.RequestClientCert}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	return server.URL, sawCredential

@@ -79,7 +79,7 @@ func TestCredentialPluginRunsOnlyAsKubercAllowsAndForAVerifiedServer(t *testing.
 		expect.Equal(t, fmt.Sprint(policy, ran(), status), fmt.Sprint(policy, allowed, map[bool]string{true: "ok", false: "unverified"}[allowed]))
 	}
 	u.write(".kube/kuberc", head+"Sometimes\n")
-	expect.Error(t, u.audit("--exec-credentials"), 2, "unknown plugin policy", "mend that file")
+	expect.Exit(t, u.audit("--exec-credentials"), 2, "unknown plugin policy", "mend that file")
 	denying := u.write("deny", head+"DenyAll\n")
 	expect.OK(t, u.with("KUBERC="+denying).audit("--exec-credentials"), "your kuberc does not allow")
 	expect.OK(t, u.audit("--exec-credentials", "--kuberc", denying), "your kuberc does not allow")

@@ -68,7 +68,7 @@ func TestPruneEditsTheFilesThatDefineTheEntriesAndSaysWhatThatExposes(t *testing
 	// Alone, the first file's context would seem to dangle.
 	expect.OK(t, u.audit("prune", "1", "--yes"), "nothing to prune")
 
-	expect.OK(t, u.audit("prune", "--unreachable", "--yes"), `~/3:10  this exposes the context "prod"`)
+	expect.OK(t, u.audit("prune", "--unreachable", "--yes"), `~/3:9  this exposes the context "prod"`)
 	second.clusters = ""
 	expect.Equal(t, []string{u.read("1"), u.read("2"), u.read("3")}, []string{new(entries).file("prod"), second.file("prod"), files[2]})
 	expect.Equal(t, u.kubectlWorks(), true)

@@ -31,7 +31,10 @@ func TestKillDuringTheWriteLeavesTheOldFileOrTheNew(t *testing.T) {
 	before := withDangling(after)
 	// Each is a file that exists only while its step is under way.
 	for _, sign := range []string{".kube/config.lock", ".local/state/belay/backups/*/content", ".kube/.config.belay-*"} {
-		for caught := 0; caught < repeats(1, 10); {
+		for caught, tries := 0, 0; caught < repeats(1, 10); tries++ {
+			if tries == 500 {
+				t.Fatalf("%s was never seen", sign)
+			}
 			expect.OK(t, u.sh("rm -rf .local .kube"))
 			u.write(homeConfig, before)
 			process := u.Start(t.Context(), "kubectl-kubeconfig_audit", "prune", "--yes", "--context=gone")

@@ -68,6 +68,9 @@ func measure(node *yaml.Node, anchored map[*yaml.Node]Extent) Extent {
 		return Extent{Nodes: math.Inf(1), Bytes: math.Inf(1)}
 	}
 	extent := Extent{Nodes: 1, Bytes: float64(len(node.Value))}
+	if node.Kind != yaml.ScalarNode {
+		extent.Depth = 1
+	}
 	for _, child := range node.Content {
 		inner := measure(child, anchored)
 		extent = Extent{max(extent.Depth, inner.Depth+1), extent.Nodes + inner.Nodes, extent.Bytes + inner.Bytes}

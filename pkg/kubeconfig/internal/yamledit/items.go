@@ -68,6 +68,9 @@ func CopyItem(d *Document, list, name, newName string) (*Document, error) {
 	item := expand(original.value())
 	for _, node := range flatten(item) {
 		node.Anchor, node.HeadComment, node.LineComment, node.FootComment = "", "", "", ""
+		if node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+			node.Style = yaml.DoubleQuotedStyle // as a block, it would swallow a comment below it
+		}
 	}
 	field, _ := find(item, Key("name"))
 	*field.value() = yaml.Node{}
