@@ -52,20 +52,22 @@ func PlanPrune(ctx context.Context, sources []Source, policy PrunePolicy, option
 // judge gives the error for which a context goes, or else the one for which it stays, and why.
 // A context with no error has neither.
 func (p PrunePolicy) judge(c *check) (cause *Finding, whyKept string) {
+	if c.cause() == nil {
+		return nil, ""
+	}
+	// A fault on the way to the server comes after any that the file itself shows.
+	cause = &c.findings[len(c.findings)-1]
+	if cause.Code == BastionFailed {
+		return cause, "a bastion that fails says nothing of its cluster"
+	}
 	for i, f := range c.findings {
 		if f.isError() && (f.Code == DanglingReference || f.gone && (f.Code == CAMismatch && p.CAMismatch || f.Code == Unreachable && p.Unreachable)) {
 			return &c.findings[i], ""
 		}
 	}
-	if c.cause() == nil {
-		return nil, ""
-	}
-	cause = &c.findings[len(c.findings)-1]
 	switch {
 	case cause.gone:
 		return cause, "only --" + string(cause.Code) + " takes it"
-	case cause.Code == BastionFailed:
-		return cause, "a bastion that fails says nothing of its cluster"
 	case cause.Code == CAMismatch:
 		return cause, "another issuer may be an interception, with your cluster alive behind it"
 	case cause.Code == Unreachable:
@@ -112,7 +114,7 @@ func (p *Plan) pruneContexts(a *sourceAudit, draft *kubeconfig.Draft, policy Pru
 
 // pruneInstallDir never edits auth/kubeconfig: the installer would take the remains for its own.
 func (p *Plan) pruneInstallDir(a *sourceAudit, policy PrunePolicy) {
-	goes := a.isStale() && len(a.checks) > 0 && len(a.checks) == len(a.Config.Contexts())
+	goes := a.isStale() && len(a.checks) > 0 && (a.options.Overrides.CurrentContext == "" || len(a.Config.Contexts()) == 1)
 	for _, c := range a.checks {
 		cause, whyKept := policy.judge(c)
 		if cause != nil && whyKept == "" && !a.isStale() {

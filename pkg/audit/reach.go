@@ -117,7 +117,7 @@ func (c *check) notReached(err error) *Finding {
 		finding = newFinding(Unreachable, at, "%s cannot be reached through %s: %s.", c.target.Address(), c.route.Name, c.whyNot(err)).
 			hint("check that the API server is up, and that this is the right bastion for it")
 	}
-	finding.gone = !c.route.Borrowed && !c.server.HasProxy()
+	finding.gone = !c.trusted && !errors.Is(err, probe.ErrEndless) && !c.route.Borrowed && !c.server.HasProxy()
 	return finding
 }
 

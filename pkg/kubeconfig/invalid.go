@@ -103,7 +103,7 @@ func findFault(node *yaml.Node) (line int, reason string) {
 				continue
 			}
 			if _, err := base64.StdEncoding.DecodeString(child.Value); err != nil && isDataField(key) {
-				return child.Line, key + " is not base64" + pemRemark(child.Value)
+				return child.Line, key + " is not base64" + base64Remark(child.Value)
 			}
 		}
 		if line, reason := findFault(child); reason != "" {
@@ -117,9 +117,14 @@ func isDataField(key string) bool {
 	return key == "certificate-authority-data" || key == "client-certificate-data" || key == "client-key-data"
 }
 
-func pemRemark(value string) string {
+var notBase64 = regexp.MustCompile(`[^A-Za-z0-9+/=\r\n]`)
+
+func base64Remark(value string) string {
 	if strings.Contains(value, "-----BEGIN") {
 		return ": it holds the PEM text itself"
+	}
+	if notBase64.MatchString(value) {
+		return ": it has characters that base64 does not"
 	}
 	return ": it may have been cut short"
 }

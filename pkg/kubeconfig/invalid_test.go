@@ -11,7 +11,8 @@ func TestInvalidFileIsExplainedWithoutItsSecrets(t *testing.T) {
 	const user = "users:\n- name: u\n  user:\n"
 	for content, want := range map[string]string{
 		user + "    token: SECRET\n- name: u\n":             `f:5: the name "u" is defined twice, on lines 2 and 5`,
-		user + "    client-key-data: SECRET!\n":             "f:4: client-key-data is not base64: it may have been cut short",
+		user + "    client-key-data: SECRET!\n":             "f:4: client-key-data is not base64: it has characters that base64 does not",
+		user + "    client-key-data: SECRET\n":              "f:4: client-key-data is not base64: it may have been cut short",
 		user + "\ttoken: SECRET\n":                          "f:4: it is indented with tabs, which YAML forbids",
 		user + "    token: @SECRET\n":                       "f:4: it is not valid YAML: found character that cannot start any token",
 		user + "    token: *SECRET\n":                       "f: kubectl cannot read it as a kubeconfig",

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -43,6 +44,8 @@ type plugin struct {
 
 // Main runs the plugin with the process's own streams, and gives its exit status.
 func Main(args []string) int {
+	// client-go's loader copies a file several times over. At the default pace the heap is twice what is live.
+	debug.SetGCPercent(25)
 	p := &plugin{Console: console.New(), kube: kubeflags.New(), timeout: cli.Timeout(audit.DefaultTimeout), failOn: failOnError}
 	p.kube.Show("context", "Only the context `NAME`")
 	root := p.rootCommand()

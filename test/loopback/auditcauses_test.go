@@ -168,6 +168,8 @@ func TestWhatIsNotKubernetesIsNotHealthy(t *testing.T) {
 	} {
 		u.write(homeConfig, tokenKubeconfig(url, api.CA))
 		expect.Exit(t, u.audit(), 1, "unreachable", says)
+		// What answers HTTP may be a load balancer before a live cluster.
+		expect.Equal(t, strings.Contains(expect.OK(t, u.audit("prune", "--unreachable", "--dry-run")), "remove the context"), says == "does not speak TLS")
 	}
 }
 

@@ -36,6 +36,7 @@ func TestPruneTakesOnlyWhatItsFlagsCover(t *testing.T) {
 		if !strings.Contains(gone, "dangling") {
 			e.context("dangling", "absent", "shared")
 		}
+		e.context("dangling-behind-no-bastion", "no-bastion", "absent")
 		return e.file(current)
 	}
 	stages := []string{without("", "down"), without("dangling", "down"), without("dangling rebuilt", "down"), without("dangling rebuilt down", `""`)}

@@ -31,7 +31,7 @@ func menders(tabWidth int) []mender {
 		{"it starts with a heredoc marker, which was saved with the content", withoutHeredoc},
 		{"it is wrapped in a Markdown code fence", replacing("(?m)^```\\w*[ \\t]*(\\r?\\n|\\z)", "")},
 		{"it has a second byte order mark", replacing(`(?m)^(\x{feff}|ï»¿)+`, "")},
-		{"it holds lines of the terminal session that it was copied from", withoutChatter},
+		{"it has stray lines around it, as from a terminal session", withoutChatter},
 		{"a comment is not in UTF-8", commentsFromLatin1},
 		{"it is laid out with no-break spaces, as after a paste from a web page", withPlainSpaces},
 		{"it is indented with tabs, which YAML forbids", func(text string) string { return withoutTabs(text, tabWidth) }},
