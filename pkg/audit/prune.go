@@ -103,7 +103,7 @@ func (p *Plan) pruneContexts(a *sourceAudit, draft *kubeconfig.Draft, policy Pru
 		}
 	}
 	for _, entry := range removal.Exposed {
-		p.step(entry.Position.String(), "this exposes the %s %q, which was shadowed and is then in force", entry.Kind, entry.Name)
+		p.step(entry.String(), "this exposes the %s %q, which was shadowed and is then in force", entry.Kind, entry.Name)
 	}
 	if removal.ClearedCurrent {
 		p.step(a.Config.CurrentContext(), "clear current-context, which names it")

@@ -11,7 +11,7 @@ import (
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
 
-const newToken = "log in again, or have a new token issued"
+const logInAgain = "log in again, or have a new token issued"
 
 // explainRejection tells apart the causes to which the server gives the same 401.
 func (c *check) explainRejection() *Finding {
@@ -35,7 +35,7 @@ func (c *check) explainRejection() *Finding {
 	case c.expiredToken() != nil:
 		return c.expiredToken()
 	case k.token != "":
-		return newFinding(TokenRejected, c.tokenPosition(), "The server rejects the token: %s.", describeToken(k.token)).hint(newToken)
+		return newFinding(TokenRejected, c.tokenPosition(), "The server rejects the token: %s.", describeToken(k.token)).hint(logInAgain)
 	case c.danglingUser() != nil:
 		return c.danglingUser()
 	case k.hasPassword:
@@ -81,7 +81,7 @@ func (c *check) renew() string {
 
 func (c *check) expiredToken() *Finding {
 	if expiry := c.credential.tokenExpiry(); !expiry.IsZero() && c.serverNow().After(expiry) {
-		return newFinding(TokenExpired, c.tokenPosition(), "The token expired on %s.", date(expiry)).hint(newToken)
+		return newFinding(TokenExpired, c.tokenPosition(), "The token expired on %s.", date(expiry)).hint(logInAgain)
 	}
 	return nil
 }

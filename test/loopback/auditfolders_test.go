@@ -125,13 +125,14 @@ func TestFolderIsSearchedByContent(t *testing.T) {
 
 func TestLimitsGetAClearFinding(t *testing.T) {
 	u := newAuditor(t)
-	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	var bomb strings.Builder
+	bomb.WriteString("a0: &a0 [x, x, x, x, x, x, x, x, x]\n")
 	for i := 1; i < 40; i++ {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
+		fmt.Fprintf(&bomb, "a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
 	}
 	nested := func(depth int) string { return "x: " + strings.Repeat("[", depth) + strings.Repeat("]", depth) + "\n" }
 	for extra, says := range map[string]string{
-		nested(200): "deeper than 200", nested(50_000): "deeper than 200", bomb: "aliases written out", "x: &x [*x]\n": "aliases written out",
+		nested(200): "deeper than 200", nested(50_000): "deeper than 200", bomb.String(): "aliases written out", "x: &x [*x]\n": "aliases written out",
 		"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a, ", 100) + "]\n": "aliases written out",
 	} {
 		expect.Exit(t, u.audit(u.write("file", adminKubeconfig()+extra)), 1, "file-invalid", says)
