@@ -41,6 +41,11 @@ sudo -n true 2>/dev/null || exit %[2]d
 for f; do sudo -n test -f "$f" && exec sudo -n cat "$f"; done
 exit %[3]d`, startMark, noSudo, noFile)
 
+// fetchCommand is one line, since the login shell may be one that takes no line break in quotes.
+func fetchCommand(files []string) string {
+	return shellescape.QuoteCommand(append([]string{"sh", "-c", strings.ReplaceAll(fetchScript, "\n", "; "), "sh"}, files...))
+}
+
 // fetcher reads a control plane's admin kubeconfig, once for each bastion that leads to it.
 type fetcher struct {
 	router  *route.Router
@@ -72,9 +77,7 @@ func (f *fetcher) read(ctx context.Context, way route.Route) (*kubeconfig.Config
 	ctx, cancel := context.WithTimeout(ctx, fetchPatience)
 	defer cancel()
 	var output limitedOutput
-	// One line, since the login shell may be one that takes no line break in quotes.
-	command := shellescape.QuoteCommand(append([]string{"sh", "-c", strings.ReplaceAll(fetchScript, "\n", "; "), "sh"}, adminFiles...))
-	err = machine.Run(ctx, command, nil, &output, io.Discard)
+	err = machine.Run(ctx, fetchCommand(adminFiles), nil, &output, io.Discard)
 
 	const copyIt = "copy its admin kubeconfig here, and give that with --from FILE"
 	exit, exited := errors.AsType[*ssh.ExitError](err)
