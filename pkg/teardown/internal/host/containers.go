@@ -68,6 +68,14 @@ ctr tasks list | while read -r id _ status; do
   case "$status $sandboxes" in *"$id"*) ;; RUNNING*) echo "$id"; esac
 done`
 
+// removeScript kills each container's first process itself: --force goes by the cgroup, and waits
+// for ever if the process is not in it. ctr complains of tasks that did go, so only a listing
+// afterwards counts.
+const removeScript = `exec 2>&1
+ctr tasks list --quiet | xargs -r -n 1 -P 8 timeout 20 ctr tasks kill --signal KILL >/dev/null 2>&1 || :
+ctr tasks list --quiet | xargs -r -n 8 -P 4 timeout 40 ctr tasks delete --force || :
+ctr containers list --quiet | xargs -r -n 8 -P 4 ctr containers delete || :`
+
 // StopContainers asks the containers to stop, kills those that outlast grace, and removes them all
 // with their cgroups. It gives a note if containerd could not be made to forget them. The end of the
 // context stops only the wait for the containers, which is a safe point.
@@ -81,9 +89,7 @@ func (h *Host) StopContainers(interruptible context.Context, grace time.Duration
 		if err := h.terminate(interruptible, grace); err != nil {
 			return "", err
 		}
-		// ctr complains of tasks that did go, so only the listing afterwards counts.
-		complaints, err := h.shell.Do(ctx, h.ctr(`{ ctr tasks list --quiet | xargs -r -n 8 -P 4 ctr tasks delete --force || :
-ctr containers list --quiet | xargs -r -n 8 -P 4 ctr containers delete || :; } 2>&1`))
+		complaints, err := h.shell.Do(ctx, h.ctr(removeScript))
 		if err == nil {
 			ids, err = h.containers(ctx)
 		}
