@@ -6,51 +6,48 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/kubectl-belay/belay/pkg/sshclient/internal/mux"
 )
 
-const (
-	defaultAliveInterval = 15 * time.Second
-	defaultAliveCount    = 3
-)
+// carrier is a login of our own, or the user's ControlMaster.
+type carrier interface {
+	DialContext(ctx context.Context, network, address string) (net.Conn, error)
+	Wait() error
+	Close() error
+}
 
 // Client is a logged-in connection. It is safe for concurrent use. It closes itself when the
 // host stops answering keepalives, so nothing that reads from it waits for ever.
 type Client struct {
-	client   *ssh.Client
+	carrier carrier
+	// own and wire are nil over a ControlMaster.
+	own      *ssh.Client
+	wire     *wire
 	hop      Hop
 	timeout  time.Duration
 	previous *Client
-	closed   chan struct{}
-	closing  sync.Once
+	// life ends, with the reason as its cause, when the connection does.
+	life context.Context
+	end  context.CancelCauseFunc
 }
 
-func newClient(client *ssh.Client, s *settings, timeout time.Duration) *Client {
-	c := &Client{client: client, hop: s.hop, timeout: timeout, closed: make(chan struct{})}
-	interval := s.seconds("serveraliveinterval", defaultAliveInterval)
-	go c.keepAlive(interval, interval*time.Duration(s.number("serveralivecountmax", defaultAliveCount)))
+var (
+	errClosedByHost = errors.New("the connection was closed")
+	errMasterSilent = errors.New("no answer came through the ControlMaster")
+)
+
+func newClient(over carrier, hop Hop, timeout time.Duration) *Client {
+	c := &Client{carrier: over, hop: hop, timeout: timeout}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	go func() {
+		_ = over.Wait()
+		c.end(errClosedByHost)
+	}()
 	return c
-}
-
-func (c *Client) keepAlive(interval, patience time.Duration) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-c.closed:
-			return
-		case <-ticker.C:
-		}
-		giveUp := time.AfterFunc(patience, func() { _ = c.client.Close() })
-		_, _, err := c.client.SendRequest("keepalive@openssh.com", true, nil)
-		giveUp.Stop()
-		if err != nil {
-			return
-		}
-	}
 }
 
 // DialContext connects to an address as the host sees it: the host resolves the name.
@@ -58,23 +55,26 @@ func (c *Client) keepAlive(interval, patience time.Duration) {
 func (c *Client) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	bounded, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	conn, err := c.client.DialContext(bounded, network, address)
+	conn, err := c.carrier.DialContext(bounded, network, address)
 	if err == nil {
 		return conn, nil
 	}
 	failure := &Error{Failure: TargetUnreachable, Hop: c.hop}
 	refusal, refused := errors.AsType[*ssh.OpenChannelError](err)
 	switch {
+	case bounded.Err() != nil && ctx.Err() == nil && c.isHeard(ctx):
+		failure.Err = because(ErrSilent, "got no answer from %s within %s", address, c.timeout)
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
-	case bounded.Err() != nil:
-		failure.Err = fmt.Errorf("got no answer from %s within %s", address, c.timeout)
+	case errors.Is(err, mux.ErrRefused):
+		failure.Err = because(ErrUntold, "cannot reach %s, or does not allow forwarding there: your ControlMaster does not say which", address)
 	case refused && refusal.Reason == ssh.Prohibited:
 		failure.Failure, failure.Err = ForwardingRefused, fmt.Errorf("its sshd does not allow forwarding to %s", address)
 	case refused:
-		failure.Err = fmt.Errorf("cannot reach %s: %s", address, refusal.Message)
+		failure.Err = because(reasonIn(refusal.Message), "cannot reach %s: %s", address, refusal.Message)
 	default:
-		failure.Failure, failure.Err = Unreachable, fmt.Errorf("the SSH connection was lost: %w", err)
+		c.giveUp(errClosedByHost)
+		failure.Failure, failure.Err = Unreachable, fmt.Errorf("the SSH connection was lost: %w", context.Cause(c.life))
 	}
 	return nil, failure
 }
@@ -84,7 +84,7 @@ func (c *Client) DialContext(ctx context.Context, network, address string) (net.
 func (c *Client) Run(ctx context.Context, command string, stdin io.Reader, stdout, stderr io.Writer) error {
 	done := make(chan error, 1)
 	go func() {
-		session, err := c.client.NewSession()
+		session, err := c.own.NewSession()
 		if err != nil {
 			done <- err
 			return
@@ -104,13 +104,16 @@ func (c *Client) Run(ctx context.Context, command string, stdin io.Reader, stdou
 
 // Close ends the connection, and those that Dial made to reach it.
 func (c *Client) Close() error {
-	var err error
-	c.closing.Do(func() {
-		close(c.closed)
-		err = c.client.Close()
-		if c.previous != nil {
-			_ = c.previous.Close()
-		}
-	})
-	return err
+	c.end(net.ErrClosed)
+	// First, since closing a tunnelled connection needs an answer from the hop that carries it.
+	if c.previous != nil {
+		defer c.carrier.Close()
+		return c.previous.Close()
+	}
+	return c.carrier.Close()
+}
+
+func (c *Client) giveUp(reason error) {
+	c.end(reason)
+	_ = c.Close()
 }

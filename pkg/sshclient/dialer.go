@@ -1,17 +1,12 @@
 package sshclient
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/crypto/ssh"
 )
 
 const defaultTimeout = 10 * time.Second
@@ -33,6 +28,32 @@ type Options struct {
 	// AcceptNew trusts and records the key of a host that is not known yet.
 	AcceptNew bool
 	Prompter  Prompter
+	// Report, if set, may be called from several goroutines.
+	Report func(Event)
+}
+
+// EventKind says what happened.
+type EventKind int
+
+// The events.
+const (
+	// HopReached follows each login.
+	HopReached EventKind = iota + 1
+	// MasterReached stands for the HopReached of a hop and all before it, where a ControlMaster is used.
+	MasterReached
+	// KeyNotRecorded means that a new host's key was accepted, but known_hosts cannot be written.
+	KeyNotRecorded
+	// LinkLost and LinkBack alternate, for each Link.
+	LinkLost
+	LinkBack
+)
+
+// Event is news that is no call's result.
+type Event struct {
+	Kind EventKind
+	Hop  Hop
+	// Err is the cause of a KeyNotRecorded or a LinkLost.
+	Err error
 }
 
 // Login overrides ssh_config for the final hop alone.
@@ -46,67 +67,51 @@ type Login struct {
 type Dialer struct {
 	options   Options
 	unlocking sync.Mutex
-	unlocked  map[string]ssh.Signer
+	// unlocked holds an ssh.Signer for a path. It can be read while a prompt holds unlocking.
+	unlocked sync.Map
 }
 
 // NewDialer opens no connection.
 func NewDialer(options Options) *Dialer {
-	return &Dialer{options: options, unlocked: map[string]ssh.Signer{}}
+	return &Dialer{options: options}
 }
 
 // Dial logs in to the route's last hop, through the others. With a nil from, the first hop is
 // reached as ssh_config says, by its own ProxyJump or ProxyCommand if it has one; otherwise
 // through from, which stays the caller's to close. The context bounds the dial, not the Client.
-// A failure is an *Error, unless the context ended.
+// The last hop is always a new login, never a ControlMaster's. A failure is an *Error, unless the
+// context ended.
 func (d *Dialer) Dial(ctx context.Context, from *Client, route Route, login Login) (*Client, error) {
-	if len(route) == 0 {
-		return nil, errors.New("the route has no hop")
+	j := journey{Dialer: d, route: route, login: login, memory: newMemory(), sharing: shareJumps}
+	if from == nil {
+		return j.travel(ctx, nil)
 	}
-	route = slices.Clone(route)
-	final := &route[len(route)-1]
-	final.User = cmp.Or(login.User, final.User)
-	if login.IdentityFile != "" {
-		if _, err := os.Stat(login.IdentityFile); err != nil {
-			return nil, &Error{Failure: BadSettings, Hop: *final, Err: fmt.Errorf("cannot read the key: %w", err)}
-		}
+	return j.travel(ctx, from)
+}
+
+func (d *Dialer) report(event Event) {
+	if d.options.Report != nil {
+		d.options.Report(event)
 	}
-	hops, err := d.resolveRoute(ctx, route, from == nil)
-	if err != nil {
-		return nil, err
-	}
-	var reached *Client
-	for i, hop := range hops {
-		next := &attempt{Dialer: d, settings: hop}
-		if i == len(hops)-1 {
-			next.identityFile = login.IdentityFile
-		}
-		client, err := next.connect(ctx, cmp.Or(reached, from))
-		if err != nil {
-			if reached != nil {
-				_ = reached.Close()
-			}
-			return nil, err
-		}
-		client.previous, reached = reached, client
-	}
-	return reached, nil
 }
 
 // resolveRoute gives each hop's settings, after those of the first hop's own jumps if asked.
 func (d *Dialer) resolveRoute(ctx context.Context, route Route, followJumps bool) ([]*settings, error) {
 	var hops []*settings
+	var followed Route
 	for len(route) > 0 {
 		hop := route[len(route)-1]
 		route = route[:len(route)-1]
-		if len(hops) == maxHops {
+		if len(hops)+len(route) >= maxHops || len(route) == 0 && slices.Contains(followed, hop) {
 			return nil, &Error{Failure: BadSettings, Hop: hop, Err: fmt.Errorf("its ProxyJump settings loop, or take more than %d hops", maxHops)}
 		}
-		s, err := d.resolve(ctx, hop)
+		s, err := d.resolve(ctx, hop, route)
 		if err != nil {
 			return nil, err
 		}
 		hops = slices.Insert(hops, 0, s)
 		if len(route) == 0 && followJumps {
+			followed = append(followed, hop)
 			if route, err = s.jumps(); err != nil {
 				return nil, err
 			}
@@ -115,13 +120,15 @@ func (d *Dialer) resolveRoute(ctx context.Context, route Route, followJumps bool
 	return hops, nil
 }
 
-func (d *Dialer) resolve(ctx context.Context, hop Hop) (*settings, error) {
-	if err := hop.validate(); err != nil {
-		return nil, &Error{Failure: BadSettings, Hop: hop, Err: err}
+func (d *Dialer) resolve(ctx context.Context, hop Hop, jumps Route) (*settings, error) {
+	for _, each := range append(slices.Clone(jumps), hop) {
+		if err := each.validate(); err != nil {
+			return nil, &Error{Failure: BadSettings, Hop: each, Err: err}
+		}
 	}
 	bounded, cancel := context.WithTimeout(ctx, max(d.options.Timeout, defaultTimeout))
 	defer cancel()
-	s, err := resolve(bounded, d.options.ConfigFile, hop)
+	s, err := resolve(bounded, d.options.ConfigFile, hop, jumps)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	} else if err != nil {
@@ -154,7 +161,7 @@ func (e Entry) HasProxy() bool { return e.HasProxyCommand || len(e.ProxyJump) > 
 
 // Lookup reads the hop's ssh_config entry, and opens no connection.
 func (d *Dialer) Lookup(ctx context.Context, hop Hop) (Entry, error) {
-	s, err := d.resolve(ctx, hop)
+	s, err := d.resolve(ctx, hop, nil)
 	if err != nil {
 		return Entry{}, err
 	}

@@ -1,6 +1,11 @@
 package sshclient
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+)
 
 // Failure says which part of a connection failed.
 type Failure int
@@ -17,12 +22,23 @@ const (
 	UnknownHostKey
 	// ChangedHostKey means that known_hosts holds another key for the host, or revokes this one.
 	ChangedHostKey
-	// LoginRejected means that the host accepted none of the keys.
+	// LoginRejected means that the host accepted none of the keys or answers.
 	LoginRejected
 	// ForwardingRefused means that the host does not let this login open connections through it.
 	ForwardingRefused
 	// TargetUnreachable means that the host works, but could not reach the address asked of it.
 	TargetUnreachable
+	// Unsupported means that the host needs something that ssh has and this package lacks.
+	Unsupported
+)
+
+// Why an address was not reached, for errors.Is.
+var (
+	ErrUnresolved = errors.New("the name does not resolve")
+	ErrRefused    = errors.New("the connection was refused")
+	ErrSilent     = errors.New("silent until the deadline")
+	// ErrUntold means that a ControlMaster carried the request, and kept the reason to itself.
+	ErrUntold = errors.New("the reason is not known")
 )
 
 // Error is a failure at one hop.
@@ -37,3 +53,43 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("%s: %v", e.Hop, e.Err) }
 
 func (e *Error) Unwrap() error { return e.Err }
+
+// reasoned has its own words for one of the reasons above.
+type reasoned struct {
+	words  string
+	reason error
+}
+
+func (r reasoned) Error() string { return r.words }
+func (r reasoned) Unwrap() error { return r.reason }
+
+func because(reason error, format string, args ...any) error {
+	return reasoned{fmt.Sprintf(format, args...), reason}
+}
+
+// plainCause drops the layers that repeat the operation and the address.
+func plainCause(err error) error {
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		return because(ErrUnresolved, "the name %s does not resolve", lookup.Name)
+	}
+	if errors.Is(err, connectionRefused) {
+		return because(ErrRefused, "connection refused")
+	}
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}
+
+// reasonIn reads sshd's words, which are its C library's: the protocol has one code for them all.
+func reasonIn(words string) error {
+	switch words = strings.ToLower(words); {
+	case strings.Contains(words, "refused"):
+		return ErrRefused
+	case strings.Contains(words, "timed out"):
+		return ErrSilent
+	case strings.Contains(words, "name"):
+		return ErrUnresolved
+	}
+	return nil
+}

@@ -1,13 +1,11 @@
 package sshclient
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
-	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -15,56 +13,79 @@ import (
 
 // attempt is one try at one hop.
 type attempt struct {
-	*Dialer
+	journey
 	settings     *settings
+	position     int
 	identityFile string
 	clock        *clock
 }
+
+// errDropped is how sshd turns away a connection past its MaxStartups.
+var errDropped = errors.New("dropped before the login")
 
 func (a *attempt) fail(failure Failure, err error) *Error {
 	return &Error{Failure: failure, Hop: a.settings.hop, Err: err}
 }
 
 func (a *attempt) mayPrompt() bool {
-	return a.options.Prompter != nil && !a.settings.enabled("batchmode")
+	return a.options.Prompter != nil && !a.again && !a.settings.enabled("batchmode")
 }
 
 func (a *attempt) address() string {
 	return net.JoinHostPort(a.settings.get("hostname"), a.settings.get("port"))
 }
 
-func (a *attempt) connect(ctx context.Context, from *Client) (*Client, error) {
-	limit := cmp.Or(a.options.Timeout, a.settings.seconds("connecttimeout", defaultTimeout))
-	ctx, a.clock = startClock(ctx, limit)
+// identity tells the hops of one route apart, though private addresses repeat.
+func (a *attempt) identity() string {
+	return fmt.Sprint(a.position, " ", a.settings.get("user"), "@", a.address())
+}
+
+func (a *attempt) connect(ctx context.Context, from forwarder) (*Client, error) {
+	ctx, a.clock = startClock(ctx, a.limit())
 	defer a.clock.stop()
 
+	pauses := backoff{limit: time.Second}
+	var drop error
 	client, err := a.dialAndLogIn(ctx, from)
+	for errors.Is(err, errDropped) && pause(ctx, pauses.next()) {
+		drop = err
+		client, err = a.dialAndLogIn(ctx, from)
+	}
 	switch cause := context.Cause(ctx); {
 	case err == nil:
-		return newClient(client, a.settings, limit), nil
-	case errors.Is(cause, errSilent):
-		return nil, a.fail(TimedOut, fmt.Errorf("no SSH answer from %s within %s", a.address(), limit.Round(time.Millisecond)))
+		return client, nil
+	case errors.Is(cause, ErrSilent) && drop != nil:
+		return nil, drop
+	case errors.Is(cause, ErrSilent):
+		return nil, a.fail(TimedOut, because(ErrSilent, "no SSH answer from %s within %s", a.address(), a.limit().Round(time.Millisecond)))
 	case cause != nil:
 		return nil, cause
 	}
 	return nil, err
 }
 
-func (a *attempt) dialAndLogIn(ctx context.Context, from *Client) (*ssh.Client, error) {
-	check, err := newHostCheck(a)
+func (a *attempt) dialAndLogIn(ctx context.Context, from forwarder) (*Client, error) {
+	check, err := newHostCheck(ctx, a)
 	if err != nil {
 		return nil, a.fail(BadSettings, err)
+	}
+	config, err := a.settings.algorithms(check.known)
+	if err != nil {
+		return nil, a.fail(Unsupported, err)
 	}
 	conn, err := a.dial(ctx, from)
 	if err != nil {
 		return nil, err
 	}
+	if direct, isTCP := conn.(*net.TCPConn); isTCP && a.settings.optional("proxycommand") == "" {
+		check.remote = direct.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
+	}
 	// x/crypto's own timeout covers only the dial, and a tunnelled connection takes no deadline.
-	var client *ssh.Client
+	var client *Client
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		client, err = a.logIn(ctx, conn, check)
+		client, err = a.logIn(ctx, conn, config, check)
 		done <- err
 	}()
 	select {
@@ -76,93 +97,41 @@ func (a *attempt) dialAndLogIn(ctx context.Context, from *Client) (*ssh.Client, 
 	}
 }
 
-func (a *attempt) dial(ctx context.Context, from *Client) (net.Conn, error) {
-	if from != nil {
-		conn, err := from.DialContext(ctx, "tcp", a.address())
-		if failure, ok := errors.AsType[*Error](err); ok && failure.Failure == TargetUnreachable {
-			return nil, a.fail(Unreachable, fmt.Errorf("%s %w", failure.Hop, failure.Err))
-		}
-		return conn, err
-	}
-	if line := a.settings.optional("proxycommand"); line != "" {
-		conn, err := startProxyCommand(a.settings.expandTokens(line))
-		if err != nil {
-			return nil, a.fail(BadSettings, fmt.Errorf("its ProxyCommand cannot run: %w", err))
-		}
-		return conn, nil
-	}
-	network := cmp.Or(map[string]string{"inet": "tcp4", "inet6": "tcp6"}[a.settings.get("addressfamily")], "tcp")
-	conn, err := new(net.Dialer).DialContext(ctx, network, a.address())
-	if err != nil {
-		return nil, a.fail(Unreachable, fmt.Errorf("cannot connect to %s: %w", a.address(), plainCause(err)))
-	}
-	return conn, nil
-}
-
-func (a *attempt) logIn(ctx context.Context, conn net.Conn, check *hostCheck) (*ssh.Client, error) {
-	var keys *keyring
-	var methods []string
-	supported := ssh.SupportedAlgorithms()
-	config := &ssh.ClientConfig{
-		Config: ssh.Config{
-			Ciphers:      a.allowed("ciphers", supported.Ciphers),
-			KeyExchanges: a.allowed("kexalgorithms", supported.KeyExchanges),
-			MACs:         a.allowed("macs", supported.MACs),
-		},
-		User:              a.settings.get("user"),
-		HostKeyAlgorithms: check.prefer(a.allowed("hostkeyalgorithms", supported.HostKeys)),
-		HostKeyCallback:   func(_ string, _ net.Addr, key ssh.PublicKey) error { return check.verify(ctx, key) },
-		AuthCallback: func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
-			methods = state.AllowedMethods
-			return nil, nil //nolint:nilnil // x/crypto's way to say "go on with Auth"
-		},
-		Auth: []ssh.AuthMethod{ssh.PublicKeysCallback(func() ([]ssh.Signer, error) {
-			keys = new(a.gatherKeys(ctx))
-			return keys.signers, nil
-		})},
-	}
-	// x/crypto would take an empty list to mean its defaults.
-	if len(config.Ciphers) == 0 || len(config.KeyExchanges) == 0 || len(config.HostKeyAlgorithms) == 0 {
-		_ = conn.Close()
-		return nil, a.fail(BadSettings, errors.New("ssh_config's Ciphers, KexAlgorithms or HostKeyAlgorithms leave no supported algorithm"))
-	}
-	connection, channels, requests, err := ssh.NewClientConn(conn, a.address(), config)
+func (a *attempt) logIn(ctx context.Context, conn net.Conn, config *ssh.ClientConfig, check *hostCheck) (*Client, error) {
+	auth := &authentication{attempt: a}
+	config.User = a.settings.get("user")
+	config.HostKeyCallback = func(_ string, _ net.Addr, key ssh.PublicKey) error { return check.verify(ctx, key) }
+	config.AuthCallback = func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) { return auth.next(ctx, state) }
+	wire := newWire(conn)
+	connection, channels, requests, err := ssh.NewClientConn(wire, a.address(), config)
 	if err == nil {
-		return ssh.NewClient(connection, channels, requests), nil
+		auth.succeeded()
+		own := ssh.NewClient(connection, channels, requests)
+		client := newClient(own, a.settings.hop, a.limit())
+		client.own, client.wire = own, wire
+		return client, nil
 	}
 	if failure, ok := errors.AsType[*Error](err); ok {
 		return nil, failure
 	}
-	switch {
-	case errors.Is(err, errWrongPassphrase):
-		return nil, a.fail(LoginRejected, errWrongPassphrase)
-	case keys != nil:
-		return nil, a.fail(LoginRejected, fmt.Errorf("the login as %s was rejected (%s)", config.User, keys))
-	case methods != nil:
-		return nil, a.fail(LoginRejected, fmt.Errorf("it takes no keys, only %s, which is not supported", strings.Join(methods, " or ")))
+	if auth.began() {
+		return nil, auth.explain(err)
 	}
-	if proxy, ok := conn.(*proxyCommand); ok && proxy.lastWords() != "" {
-		return nil, a.fail(Unreachable, fmt.Errorf("its ProxyCommand failed: %s", proxy.lastWords()))
+	if mismatch, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
+		return nil, a.fail(Unsupported, fmt.Errorf("it offers no %s algorithm that is both supported and permitted by ssh_config", mismatch.What))
+	}
+	if proxy, ok := conn.(proxyCommand); ok {
+		if words := proxy.stop(); words != "" {
+			return nil, a.fail(Unreachable, fmt.Errorf("its ProxyCommand failed: %s", words))
+		}
+	}
+	if isClosure(err) {
+		return nil, a.fail(Unreachable, because(errDropped, "%s keeps closing the connection before the login, as a busy sshd does", a.address()))
 	}
 	return nil, a.fail(Unreachable, fmt.Errorf("the SSH handshake with %s failed: %w", a.address(), plainCause(err)))
 }
 
-// allowed keeps those of the supported algorithms that ssh_config permits.
-func (a *attempt) allowed(name keyword, supported []string) []string {
-	if a.settings.get(name) == "" {
-		return supported
-	}
-	permitted := strings.Split(a.settings.get(name), ",")
-	return slices.DeleteFunc(supported, func(algorithm string) bool { return !slices.Contains(permitted, algorithm) })
-}
-
-// plainCause drops the layers that repeat the operation and the address.
-func plainCause(err error) error {
-	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
-		return fmt.Errorf("the name %s does not resolve", lookup.Name)
-	}
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	return err
+func isClosure(err error) bool {
+	_, broken := errors.AsType[*net.OpError](err)
+	return broken || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.ErrClosedPipe)
 }

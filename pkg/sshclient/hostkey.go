@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rsa"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -16,93 +17,141 @@ import (
 // hostCheck decides whether one hop's host key is trusted.
 type hostCheck struct {
 	*attempt
-	// host is the name that a certificate must hold, and name the one in known_hosts.
-	host, name string
-	userFiles  []string
-	known      hostkeys.Known
-	// knownWithoutPort is ssh's second look, for a host on another port than 22.
-	knownWithoutPort hostkeys.Known
+	policy hostkeys.Policy
+	// name is the host's in known_hosts.
+	name             string
+	userFiles, files []string
+	known            hostkeys.Known
+	// remote is valid only where the host was dialled directly.
+	remote netip.Addr
+	// verified is checked against when the keys are renewed, long after the login.
+	verified ssh.PublicKey
 }
 
-func newHostCheck(a *attempt) (*hostCheck, error) {
+func newHostCheck(ctx context.Context, a *attempt) (*hostCheck, error) {
 	s := a.settings
-	for name, spelling := range map[keyword]string{"revokedhostkeys": "RevokedHostKeys", "knownhostscommand": "KnownHostsCommand"} {
-		if s.optional(name) != "" {
-			return nil, fmt.Errorf("ssh_config sets %s, which is not supported, and the host key is not checked without it", spelling)
-		}
-	}
-	c := &hostCheck{attempt: a, userFiles: s.paths("userknownhostsfile")}
+	c := &hostCheck{attempt: a, userFiles: s.paths("userknownhostsfile"), policy: hostkeys.Policy{
+		Principal:           strings.ToLower(cmp.Or(s.get("hostkeyalias"), s.get("hostname"))),
+		KeyAlgorithms:       s.list("hostkeyalgorithms"),
+		AuthorityAlgorithms: s.list("casignaturealgorithms"),
+	}}
 	if a.options.KnownHostsFile != "" {
 		c.userFiles = []string{a.options.KnownHostsFile}
 	}
-	files := slices.Concat(c.userFiles, s.paths("globalknownhostsfile"))
-	c.host = strings.ToLower(cmp.Or(s.get("hostkeyalias"), s.get("hostname")))
-	c.name = c.host
-	var err error
-	if s.get("hostkeyalias") == "" && s.get("port") != "22" {
-		c.name = fmt.Sprintf("[%s]:%s", c.host, s.get("port"))
-		if c.knownWithoutPort, err = hostkeys.Load(c.host, files); err != nil {
-			return nil, err
-		}
+	c.files = slices.Concat(c.userFiles, s.paths("globalknownhostsfile"))
+	if c.name = c.policy.Principal; s.get("hostkeyalias") == "" {
+		c.name = c.withPort(c.name)
 	}
-	c.known, err = hostkeys.Load(c.name, files)
+	c.known = hostkeys.Load(c.name, c.files)
+	fromCommand, err := s.commandedKeys(ctx, c.name, lookupOrder, nil)
+	c.known = append(c.known, fromCommand...)
 	return c, err
 }
 
-func (c *hostCheck) prefer(algorithms []string) []string {
-	return c.known.Prefer(c.knownWithoutPort.Prefer(algorithms))
+func (c *hostCheck) withPort(host string) string {
+	if port := c.settings.get("port"); port != "22" {
+		return fmt.Sprintf("[%s]:%s", host, port)
+	}
+	return host
 }
 
 func (c *hostCheck) verify(ctx context.Context, key ssh.PublicKey) error {
+	if c.verified != nil {
+		if !hostkeys.Same(hostkeys.Plain(c.verified), hostkeys.Plain(key)) {
+			return c.fail(ChangedHostKey, fmt.Errorf("its host key changed during the connection, to %s", describe(key)))
+		}
+		return nil
+	}
+	if err := c.checkStrength(ctx, key); err != nil {
+		return err
+	}
+	if err := c.checkAddress(ctx, key); err != nil {
+		return err
+	}
+	if err := c.checkName(ctx, key); err != nil {
+		return err
+	}
+	c.remember(key)
+	return nil
+}
+
+// checkStrength applies the settings that refuse a key whoever holds it.
+func (c *hostCheck) checkStrength(ctx context.Context, key ssh.PublicKey) error {
 	if bits, least := rsaBits(key), c.settings.number("requiredrsasize", 1024); bits > 0 && bits < least {
 		return c.fail(BadSettings, fmt.Errorf("its RSA host key has %d bits, and RequiredRSASize is %d", bits, least))
 	}
-	verdict, entry := c.known.Judge(c.host, key)
-	if verdict == hostkeys.Unknown {
-		// Another key on port 22 is another server, not a change.
-		if second, secondEntry := c.knownWithoutPort.Judge(c.host, key); second != hostkeys.Changed {
+	for _, file := range c.settings.paths("revokedhostkeys") {
+		if revoked, err := hostkeys.IsRevoked(ctx, file, key); err != nil {
+			return c.fail(BadSettings, fmt.Errorf("its host key cannot be checked against RevokedHostKeys: %w", err))
+		} else if revoked {
+			return c.fail(ChangedHostKey, fmt.Errorf("its host key (%s) is revoked in %s", describe(key), file))
+		}
+	}
+	return nil
+}
+
+// checkAddress is CheckHostIP: the address must not be known by another key.
+func (c *hostCheck) checkAddress(ctx context.Context, key ssh.PublicKey) error {
+	_, certified := key.(*ssh.Certificate)
+	if !c.settings.enabled("checkhostip") || c.settings.disabled("stricthostkeychecking") || certified || !c.remote.IsValid() || c.remote.IsLoopback() {
+		return nil
+	}
+	name := c.withPort(c.remote.String())
+	if name == c.settings.get("hostname") {
+		return nil
+	}
+	verdict, entry, err := c.judge(ctx, name, lookupAddress, key)
+	if err == nil && verdict == hostkeys.Changed {
+		return c.changed(name, key, entry)
+	}
+	return err
+}
+
+func (c *hostCheck) checkName(ctx context.Context, key ssh.PublicKey) error {
+	verdict, entry, err := c.judge(ctx, c.name, lookupHostname, key)
+	if err != nil {
+		return err
+	}
+	if (verdict == hostkeys.Unknown || verdict == hostkeys.Uncertified) && c.name != c.policy.Principal {
+		// ssh looks again without the port. Another key there is another server, not a change.
+		second, secondEntry := hostkeys.Load(c.policy.Principal, c.files).Judge(c.policy, key)
+		if second == hostkeys.Trusted || second == hostkeys.Revoked {
 			verdict, entry = second, secondEntry
 		}
 	}
-	described := key.Type() + " " + ssh.FingerprintSHA256(hostkeys.Plain(key))
 	switch verdict {
 	case hostkeys.Trusted:
 		return nil
 	case hostkeys.Unknown:
-		return c.admit(ctx, key, described)
+		return c.admit(ctx, key)
+	case hostkeys.Uncertified:
+		return c.fail(BadSettings, fmt.Errorf("its host certificate (%s) does not verify, and HostKeyAlgorithms takes no plain key", describe(key)))
 	case hostkeys.Revoked:
-		return c.fail(ChangedHostKey, fmt.Errorf("its host key (%s) is revoked at %s:%d", described, entry.File, entry.Line))
+		return c.fail(ChangedHostKey, fmt.Errorf("its host key (%s) is revoked at %s:%d", describe(key), entry.File, entry.Line))
 	default:
-		failure := c.fail(ChangedHostKey, fmt.Errorf("its host key has changed: %s is not the key at %s:%d", described, entry.File, entry.Line))
-		failure.KnownHostsName, failure.KnownHostsFile = c.name, entry.File
-		return failure
+		return c.changed(c.name, key, entry)
 	}
 }
 
-// admit accepts and records a new host's key, if the settings or the user allow it.
-func (c *hostCheck) admit(ctx context.Context, key ssh.PublicKey, described string) error {
-	policy := c.settings.get("stricthostkeychecking")
-	accepted := c.options.AcceptNew || slices.Contains([]string{"accept-new", "false", "no", "off"}, policy)
-	if !accepted && policy == "ask" && c.mayPrompt() {
-		question := fmt.Sprintf("%s is not a known host. Its key is\n  %s\nTrust it, and connect?", c.name, described)
-		err := c.clock.paused(func() (err error) {
-			accepted, err = c.options.Prompter.Confirm(ctx, question)
-			return err
-		})
-		if err != nil {
-			return c.fail(UnknownHostKey, err)
-		}
+func (c *hostCheck) judge(ctx context.Context, name string, why lookup, key ssh.PublicKey) (hostkeys.Verdict, hostkeys.Entry, error) {
+	fromCommand, err := c.settings.commandedKeys(ctx, name, why, key)
+	if err != nil {
+		return 0, hostkeys.Entry{}, c.fail(BadSettings, err)
 	}
-	if !accepted {
-		return c.fail(UnknownHostKey, fmt.Errorf("its host key is not known (%s)", described))
+	verdict, entry := append(hostkeys.Load(name, c.files), fromCommand...).Judge(c.policy, key)
+	return verdict, entry, nil
+}
+
+func (c *hostCheck) changed(name string, key ssh.PublicKey, entry hostkeys.Entry) error {
+	failure := c.fail(ChangedHostKey, fmt.Errorf("its host key has changed: %s is not the key at %s:%d", describe(key), entry.File, entry.Line))
+	if entry.File != knownHostsCommand {
+		failure.KnownHostsName, failure.KnownHostsFile = name, entry.File
 	}
-	if len(c.userFiles) == 0 {
-		return nil
-	}
-	if err := hostkeys.Add(c.userFiles[0], c.name, key, c.settings.enabled("hashknownhosts")); err != nil {
-		return c.fail(BadSettings, fmt.Errorf("cannot record its host key: %w", err))
-	}
-	return nil
+	return failure
+}
+
+func describe(key ssh.PublicKey) string {
+	return key.Type() + " " + ssh.FingerprintSHA256(hostkeys.Plain(key))
 }
 
 // rsaBits gives 0 for any other kind of key.

@@ -14,50 +14,85 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 )
 
-// keyring is the keys to offer, in order. x/crypto tries one list only, and a server counts
-// each key against its limit, so the order is ssh's: configured keys that the agent holds,
-// the agent's others, then the key files.
+// keyring is the keys to offer, in order. A server counts each key against its limit, so the order
+// is ssh's: configured keys that the agent holds, the agent's others, then the key files.
 type keyring struct {
 	signers []ssh.Signer
+	// files are read for their signers only when their turn comes, since that may prompt.
+	files   []func()
 	offered []string
 	skipped []string
+	// needsSSH is set where a key was passed over that ssh could have used.
+	needsSSH bool
 }
 
 // gatherKeys keeps the agent's connection open until ctx ends.
-func (a *attempt) gatherKeys(ctx context.Context) keyring {
-	var ring, fromFiles keyring
+func (a *attempt) gatherKeys(ctx context.Context) *keyring {
+	ring := new(keyring)
 	inAgent := agentSigners(ctx, a.settings)
 	for _, path := range a.identityFiles() {
 		key, err := readKeyFile(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if index := slices.IndexFunc(inAgent, key.isHeldBy); index >= 0 {
-			ring.add(path, a.withCertificates(path, inAgent[index])...)
+		switch index := slices.IndexFunc(inAgent, key.isHeldBy); {
+		case errors.Is(err, fs.ErrNotExist):
+		case index >= 0:
+			ring.add(path, a.offersOf(inAgent[index], path+"-cert.pub"))
 			inAgent = slices.Delete(inAgent, index, index+1)
-			continue
+		case err != nil:
+			ring.skip(path, err)
+		default:
+			ring.files = append(ring.files, func() {
+				if signer, err := a.signerFor(ctx, key, func(err error) { ring.skip(path, err) }); err != nil {
+					ring.skip(path, err)
+				} else {
+					ring.add(path, a.offersOf(signer, path+"-cert.pub"))
+				}
+			})
 		}
-		var signer ssh.Signer
-		if err == nil {
-			signer, err = a.signerFor(ctx, key)
-		}
-		if err != nil {
-			ring.skipped = append(ring.skipped, fmt.Sprintf("%s (%v)", path, err))
-			continue
-		}
-		fromFiles.add(path, a.withCertificates(path, signer)...)
 	}
-	if len(inAgent) > 0 && a.identityFile == "" && !a.settings.enabled("identitiesonly") {
-		ring.add(fmt.Sprintf("%d in the agent", len(inAgent)), inAgent...)
+	if a.identityFile != "" {
+		return ring
 	}
-	ring.signers = append(ring.signers, fromFiles.signers...)
-	ring.offered = append(ring.offered, fromFiles.offered...)
+	if len(inAgent) > 0 && !a.settings.enabled("identitiesonly") {
+		var offers []ssh.Signer
+		for _, signer := range inAgent {
+			offers = append(offers, a.offersOf(signer)...)
+		}
+		ring.add(fmt.Sprintf("%d in the agent", len(inAgent)), offers)
+	}
+	if provider := a.settings.optional("pkcs11provider"); provider != "" {
+		ring.skip(provider, errPKCS11)
+	}
 	return ring
 }
 
-func (r *keyring) add(name string, signers ...ssh.Signer) {
+var errPKCS11 = errors.New("a PKCS#11 provider, which works only through the agent")
+
+// next gives nil when every key has been offered.
+func (r *keyring) next() ssh.Signer {
+	for len(r.signers) == 0 && len(r.files) > 0 {
+		r.files[0]()
+		r.files = r.files[1:]
+	}
+	if len(r.signers) == 0 {
+		return nil
+	}
+	signer := r.signers[0]
+	r.signers = r.signers[1:]
+	return signer
+}
+
+func (r *keyring) add(name string, signers []ssh.Signer) {
+	if len(signers) == 0 {
+		r.skip(name, errors.New("PubkeyAcceptedAlgorithms excludes it"))
+		return
+	}
 	r.signers = append(r.signers, signers...)
 	r.offered = append(r.offered, name)
+}
+
+func (r *keyring) skip(name string, reason error) {
+	r.skipped = append(r.skipped, fmt.Sprintf("%s (%v)", name, reason))
+	r.needsSSH = r.needsSSH || errors.Is(reason, errFIDO) || errors.Is(reason, errPKCS11)
 }
 
 func (r *keyring) String() string {
@@ -82,9 +117,9 @@ func (a *attempt) identityFiles() []string {
 	return paths
 }
 
-// withCertificates gives a signer for each certificate of the key, then the key's own.
-func (a *attempt) withCertificates(keyPath string, signer ssh.Signer) []ssh.Signer {
-	paths := []string{keyPath + "-cert.pub"}
+// offersOf gives a signer for each certificate of the key, then the key's own, where ssh_config permits.
+func (a *attempt) offersOf(signer ssh.Signer, certificates ...string) []ssh.Signer {
+	paths := certificates
 	for _, path := range a.settings.values["certificatefile"] {
 		paths = append(paths, a.settings.expandPath(path))
 	}
@@ -96,7 +131,7 @@ func (a *attempt) withCertificates(keyPath string, signer ssh.Signer) []ssh.Sign
 			}
 		}
 	}
-	return append(signers, signer)
+	return a.settings.permittedSigners(append(signers, signer))
 }
 
 // agentSigners gives none where there is no agent, as ssh does.

@@ -1,12 +1,15 @@
 package sshclient
 
 import (
+	"bytes"
 	"context"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -34,6 +37,8 @@ func readKeyFile(path string) (keyFile, error) {
 	key.signer, err = ssh.ParsePrivateKey(key.content)
 	locked, isLocked := errors.AsType[*ssh.PassphraseMissingError](err)
 	switch {
+	case isFIDO(key.content):
+		return key, errFIDO
 	case err == nil:
 		key.public = key.signer.PublicKey()
 	case isLocked && locked.PublicKey != nil:
@@ -44,7 +49,18 @@ func readKeyFile(path string) (keyFile, error) {
 		}
 		return key, errors.New("not a private key that works without the agent")
 	}
+	if exposed(path) {
+		return key, errors.New("others can read it, so it needs chmod 600")
+	}
 	return key, nil
+}
+
+var errFIDO = errors.New("a FIDO key, which works only through the agent")
+
+// isFIDO looks at the key's type, which a passphrase does not hide.
+func isFIDO(content []byte) bool {
+	block, _ := pem.Decode(content)
+	return block != nil && (bytes.Contains(block.Bytes, []byte(ssh.KeyAlgoSKED25519)) || bytes.Contains(block.Bytes, []byte(ssh.KeyAlgoSKECDSA256)))
 }
 
 func readPublicKey(path string) ssh.PublicKey {
@@ -53,16 +69,26 @@ func readPublicKey(path string) ssh.PublicKey {
 	return key
 }
 
-func (a *attempt) signerFor(ctx context.Context, key keyFile) (ssh.Signer, error) {
+// signerFor calls unusable if the key turns out so only when it has to sign.
+func (a *attempt) signerFor(ctx context.Context, key keyFile, unusable func(error)) (ssh.Signer, error) {
+	unlocked, wasUnlocked := a.unlocked.Load(key.path)
 	switch {
 	case key.signer != nil:
 		return key.signer, nil
+	case wasUnlocked:
+		return unlocked.(ssh.Signer), nil
 	case !a.mayPrompt():
 		return nil, errors.New("it needs a passphrase, and there is nobody to ask")
 	case key.public == nil:
 		return a.unlock(ctx, key)
 	}
-	return lockedSigner{key.public, func() (ssh.Signer, error) { return a.unlock(ctx, key) }}, nil
+	return lockedSigner{key.public, sync.OnceValues(func() (ssh.Signer, error) {
+		signer, err := a.unlock(ctx, key)
+		if err != nil {
+			unusable(err)
+		}
+		return signer, err
+	})}, nil
 }
 
 // unlock asks for a key's passphrase once, however many hops use the key.
@@ -70,7 +96,8 @@ func (a *attempt) unlock(ctx context.Context, key keyFile) (signer ssh.Signer, e
 	err = a.clock.paused(func() error {
 		a.unlocking.Lock()
 		defer a.unlocking.Unlock()
-		if signer = a.unlocked[key.path]; signer != nil {
+		if unlocked, found := a.unlocked.Load(key.path); found {
+			signer = unlocked.(ssh.Signer)
 			return nil
 		}
 		for range passphraseTries {
@@ -78,9 +105,12 @@ func (a *attempt) unlock(ctx context.Context, key keyFile) (signer ssh.Signer, e
 			if err != nil {
 				return err
 			}
+			if len(passphrase) == 0 { // as in ssh, the way to pass over a key
+				break
+			}
 			signer, err = ssh.ParsePrivateKeyWithPassphrase(key.content, passphrase)
 			if err == nil {
-				a.unlocked[key.path] = signer
+				a.unlocked.Store(key.path, signer)
 				return nil
 			}
 			if !errors.Is(err, x509.IncorrectPasswordError) {

@@ -25,7 +25,7 @@ type settings struct {
 }
 
 // resolve asks ssh for the hop's settings. A parser of our own would differ from it on Match.
-func resolve(ctx context.Context, configFile string, hop Hop) (*settings, error) {
+func resolve(ctx context.Context, configFile string, hop Hop, jumps Route) (*settings, error) {
 	program, err := exec.LookPath("ssh")
 	if err != nil {
 		if configFile != "" {
@@ -36,6 +36,9 @@ func resolve(ctx context.Context, configFile string, hop Hop) (*settings, error)
 	args := []string{"-G", "-T"}
 	if configFile != "" {
 		args = append(args, "-F", configFile)
+	}
+	if len(jumps) > 0 {
+		args = append(args, "-J", jumps.String()) // a ControlPath may depend on them
 	}
 	if hop.User != "" {
 		args = append(args, "-l", hop.User)
@@ -114,6 +117,13 @@ func (s *settings) optional(name keyword) string {
 
 func (s *settings) enabled(name keyword) bool { return s.get(name) == "yes" || s.get(name) == "true" }
 
+func (s *settings) disabled(name keyword) bool { return s.get(name) == "no" || s.get(name) == "false" }
+
+// list splits a comma-separated value.
+func (s *settings) list(name keyword) []string {
+	return strings.FieldsFunc(s.get(name), func(char rune) bool { return char == ',' })
+}
+
 func (s *settings) number(name keyword, fallback int) int {
 	if n, err := strconv.Atoi(s.get(name)); err == nil && n > 0 {
 		return n
@@ -132,7 +142,10 @@ func (s *settings) seconds(name keyword, fallback time.Duration) time.Duration {
 // cannot start a path continues the one before it.
 func (s *settings) paths(name keyword) []string {
 	var paths []string
-	for word := range strings.FieldsSeq(s.optional(name)) {
+	if s.optional(name) == "" {
+		return nil
+	}
+	for word := range strings.FieldsSeq(strings.Join(s.values[name], " ")) {
 		if len(paths) == 0 || filepath.IsAbs(word) || strings.ContainsAny(word[:1], "~/%$_") {
 			paths = append(paths, word)
 		} else {

@@ -7,10 +7,10 @@ package hostkeys
 import (
 	"bytes"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
@@ -25,6 +25,8 @@ const (
 	Trusted
 	Changed
 	Revoked
+	// Uncertified is a certificate that does not verify, where only a certificate will do.
+	Uncertified
 )
 
 const (
@@ -44,28 +46,40 @@ type Entry struct {
 type Known []Entry
 
 // Load reads the entries for name, which is HOST or [HOST]:PORT. Like ssh, it passes over
-// missing files and lines that it cannot read.
-func Load(name string, files []string) (Known, error) {
+// files and lines that it cannot read.
+func Load(name string, files []string) Known {
 	var known Known
 	for _, file := range files {
-		content, err := os.ReadFile(file)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		for index, line := range bytes.Split(content, []byte("\n")) {
-			marker, patterns, key, _, _, err := ssh.ParseKnownHosts(line)
-			if err == nil && matches(patterns, name) {
-				known = append(known, Entry{File: file, Line: index + 1, marker: marker, key: key})
-			}
-		}
+		content, _ := os.ReadFile(file)
+		known = append(known, Parse(name, file, content)...)
 	}
-	return known, nil
+	return known
 }
 
-// Judge gives the verdict on a key, and the entry behind it. A certificate must name principal.
-func (k Known) Judge(principal string, key ssh.PublicKey) (Verdict, Entry) {
+// Parse is Load for the content of one source.
+func Parse(name, source string, content []byte) Known {
+	var known Known
+	for index, line := range bytes.Split(content, []byte("\n")) {
+		marker, patterns, key, _, _, err := ssh.ParseKnownHosts(line)
+		if err == nil && matches(patterns, name) {
+			known = append(known, Entry{File: source, Line: index + 1, marker: marker, key: key})
+		}
+	}
+	return known
+}
+
+// Policy is what ssh_config asks of a host's key.
+type Policy struct {
+	// Principal is the name that a certificate must hold.
+	Principal string
+	// KeyAlgorithms and AuthorityAlgorithms are HostKeyAlgorithms and CASignatureAlgorithms.
+	// An empty list permits any.
+	KeyAlgorithms, AuthorityAlgorithms []string
+}
+
+// Judge gives the verdict on a key, and the entry behind it. A certificate that does not verify
+// counts as the key inside it, if the policy permits that kind of key.
+func (k Known) Judge(policy Policy, key ssh.PublicKey) (Verdict, Entry) {
 	if entry, found := k.find(markerRevoked, Plain(key)); found {
 		return Revoked, entry
 	}
@@ -73,9 +87,14 @@ func (k Known) Judge(principal string, key ssh.PublicKey) (Verdict, Entry) {
 		if entry, found := k.find(markerRevoked, certificate.SignatureKey); found {
 			return Revoked, entry
 		}
-		entry, found := k.find(markerAuthority, certificate.SignatureKey)
-		if found && certificate.CertType == ssh.HostCert && new(ssh.CertChecker).CheckCert(principal, certificate) == nil {
+		if entry, found := k.find(markerAuthority, certificate.SignatureKey); found && policy.accepts(certificate) {
 			return Trusted, entry
+		}
+		plainPermitted := func(algorithm string) bool {
+			return !isCertified(algorithm) && keyType(algorithm) == certificate.Key.Type()
+		}
+		if len(policy.KeyAlgorithms) > 0 && !slices.ContainsFunc(policy.KeyAlgorithms, plainPermitted) {
+			return Uncertified, Entry{}
 		}
 	}
 	if entry, found := k.find("", Plain(key)); found {
@@ -87,41 +106,63 @@ func (k Known) Judge(principal string, key ssh.PublicKey) (Verdict, Entry) {
 	return Unknown, Entry{}
 }
 
+func (p Policy) accepts(certificate *ssh.Certificate) bool {
+	// x/crypto compares principals literally, and ssh as patterns.
+	index := slices.IndexFunc(certificate.ValidPrincipals, func(pattern string) bool { return wildcard(pattern, p.Principal) })
+	return index >= 0 && certificate.CertType == ssh.HostCert &&
+		(len(p.AuthorityAlgorithms) == 0 || slices.Contains(p.AuthorityAlgorithms, certificate.Signature.Format)) &&
+		new(ssh.CertChecker).CheckCert(certificate.ValidPrincipals[index], certificate) == nil
+}
+
 func (k Known) find(marker string, key ssh.PublicKey) (Entry, bool) {
 	for _, entry := range k {
-		if entry.marker == marker && bytes.Equal(entry.key.Marshal(), key.Marshal()) {
+		listed := entry.key
+		if marker == markerRevoked {
+			listed = Plain(listed)
+		}
+		if entry.marker == marker && Same(listed, key) {
 			return entry, true
 		}
 	}
 	return Entry{}, false
 }
 
-// Prefer puts first the algorithms whose keys can be verified. Otherwise a host with several
-// keys could present one that is not in the files, and look changed.
+// Prefer puts first the algorithms whose keys can be verified, by ssh's rule. Otherwise a host with
+// several keys could present one that is not in the files, and look changed.
 func (k Known) Prefer(algorithms []string) []string {
-	rank := func(algorithm string) int {
-		switch {
-		case slices.ContainsFunc(k, func(e Entry) bool { return e.verifies(algorithm) }):
-			return 0
-		case !isCertificate(algorithm):
-			return 1
+	hasKey := func(algorithm string) bool {
+		return slices.ContainsFunc(k, func(e Entry) bool { return e.marker == "" && e.key.Type() == keyType(algorithm) })
+	}
+	if len(algorithms) == 0 || hasKey(algorithms[0]) {
+		return algorithms
+	}
+	hasAuthority := slices.ContainsFunc(k, func(e Entry) bool { return e.marker == markerAuthority })
+	var first, last []string
+	for _, algorithm := range algorithms {
+		if hasKey(algorithm) || hasAuthority && isCertified(algorithm) {
+			first = append(first, algorithm)
+		} else {
+			last = append(last, algorithm)
 		}
-		return 2
 	}
-	return slices.SortedStableFunc(slices.Values(algorithms), func(a, b string) int { return rank(a) - rank(b) })
+	return append(first, last...)
 }
 
-func (e Entry) verifies(algorithm string) bool {
+const certificateSuffix = "-cert-v01@openssh.com"
+
+func isCertified(algorithm string) bool { return strings.HasSuffix(algorithm, certificateSuffix) }
+
+// keyType gives the type of the plain key that an algorithm signs with.
+func keyType(algorithm string) string {
+	algorithm = strings.TrimSuffix(algorithm, certificateSuffix)
 	if algorithm == ssh.KeyAlgoRSASHA256 || algorithm == ssh.KeyAlgoRSASHA512 {
-		algorithm = ssh.KeyAlgoRSA
+		return ssh.KeyAlgoRSA
 	}
-	if e.marker == markerAuthority {
-		return isCertificate(algorithm)
-	}
-	return e.marker == "" && e.key.Type() == algorithm
+	return algorithm
 }
 
-func isCertificate(algorithm string) bool { return wildcard("*-cert-v01@openssh.com", algorithm) }
+// Same compares two keys.
+func Same(a, b ssh.PublicKey) bool { return bytes.Equal(a.Marshal(), b.Marshal()) }
 
 // Plain gives the key inside a certificate, and any other key as it is.
 func Plain(key ssh.PublicKey) ssh.PublicKey {

@@ -1,0 +1,43 @@
+package sshclient
+
+import (
+	"bufio"
+	"net"
+	"sync/atomic"
+)
+
+// readAhead holds several packets. x/crypto's own buffer is smaller than one.
+const readAhead = 256 << 10
+
+// wire is the connection under an SSH transport.
+type wire struct {
+	net.Conn
+	buffered *bufio.Reader
+	// reads counts the times that the host was heard from.
+	reads atomic.Uint64
+}
+
+func newWire(conn net.Conn) *wire {
+	w := &wire{Conn: conn}
+	w.buffered = bufio.NewReaderSize(arrivals{w}, readAhead)
+	return w
+}
+
+func (w *wire) Read(into []byte) (int, error) { return w.buffered.Read(into) }
+
+type arrivals struct{ *wire }
+
+func (a arrivals) Read(into []byte) (int, error) {
+	n, err := a.Conn.Read(into)
+	if n > 0 {
+		a.reads.Add(1)
+	}
+	if n < smallRead {
+		acknowledgeNow(a.Conn)
+	}
+	return n, err
+}
+
+// smallRead is a message, not a part of a bulk transfer. With no session open, sshd holds its next
+// message back until this one is acknowledged, which the kernel would put off for 40 ms.
+const smallRead = 4 << 10
