@@ -12,7 +12,6 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/kubectl-belay/belay/pkg/internal/userdir"
-	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
 
 const (
@@ -46,12 +45,9 @@ func (f scopeFiles) summary() string { return string(f) + ".json" }
 // lock is held for the scope's life. The kernel drops it however the process ends.
 func (f scopeFiles) lock() string { return string(f) + lockSuffix }
 
-func (s *Scope) writeFiles(target *kubeconfig.Target) error {
+func (s *Scope) writeFiles() error {
 	folder, err := userdir.State("scopes")
 	if err != nil {
-		return err
-	}
-	if s.summary.Overlay, err = newOverlay(target, s.summary.Proxy); err != nil {
 		return err
 	}
 	encoded, err := json.Marshal(s.summary)

@@ -7,8 +7,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 )
@@ -48,37 +46,6 @@ func Enclosing() *Outer {
 		return nil
 	}
 	return &Outer{Route: s.Route, Cluster: s.Cluster, Address: s.Address, Files: s.Files, Overlay: files.overlay(), proxy: s.Proxy}
-}
-
-// Outside gives environ without what a scope added to it.
-func Outside(environ []string) []string {
-	overlay, context, proxy := lookup(environ, envOverlay), lookup(environ, envContext), lookup(environ, proxyVariables[0])
-	if overlay == "" {
-		return slices.Clone(environ)
-	}
-	var outside []string
-	for _, variable := range environ {
-		switch name, value, _ := strings.Cut(variable, "="); {
-		case name == envOverlay, name == envContext, name == "K8S_AUTH_CONTEXT" && value == context:
-		case slices.Contains(proxyVariables, name) && value == proxy:
-		case name == envKubeconfig:
-			files := slices.DeleteFunc(filepath.SplitList(value), func(file string) bool { return file == overlay })
-			outside = append(outside, name+"="+strings.Join(files, string(os.PathListSeparator)))
-		default:
-			outside = append(outside, variable)
-		}
-	}
-	return outside
-}
-
-// lookup gives the last value, as a process would get it.
-func lookup(environ []string, name string) string {
-	for _, variable := range slices.Backward(environ) {
-		if value, found := strings.CutPrefix(variable, name+"="); found {
-			return value
-		}
-	}
-	return ""
 }
 
 // DialContext connects through the scope's proxy, which admits only Address.

@@ -12,12 +12,12 @@ import (
 // exchange sends all of request to a proxy for api:6443, half-closes, and gives the whole reply.
 func exchange(t *testing.T, dial DialFunc, request string) string {
 	t.Helper()
-	p, err := startProxy(t.Context(), dial, "api:6443")
-	if err != nil {
+	ports := newListeners(t.Context())
+	defer ports.close()
+	if _, err := ports.listen(0, proxy{"api:6443": dial}.serve); err != nil {
 		t.Fatal(err)
 	}
-	defer p.close()
-	conn, err := net.DialTCP("tcp", nil, p.listener.Addr().(*net.TCPAddr))
+	conn, err := net.DialTCP("tcp", nil, ports.open[0].Addr().(*net.TCPAddr))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,9 +1,9 @@
-// Package tunnel gives one command a way to a private API server: a loopback proxy, and a
-// kubeconfig overlay that names it.
+// Package tunnel gives one command a way to a private API server, and to pods and hosts beside it:
+// loopback listeners, and a kubeconfig overlay that names them.
 //
-// The proxy lives in the calling process, so no port outlasts it, and admits only the API server.
-// The overlay holds no credentials and leaves the server's name, and so every TLS check, as it
-// was. The user's own files are never written.
+// The listeners live in the calling process, so no port outlasts it, and lead only where they were
+// asked to. Unless it is flattened, the overlay holds no credentials. TLS is always verified
+// against the server's own name, and the user's files are never written.
 package tunnel
 
 import (
@@ -13,24 +13,25 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
+	"github.com/kubectl-belay/belay/pkg/tunnel/internal/pods"
 )
-
-const (
-	envKubeconfig = "KUBECONFIG"
-	envContext    = "KUBECTL_BASTION_CONTEXT"
-	envOverlay    = "KUBECTL_BASTION_OVERLAY"
-)
-
-// proxyVariables are for any tool, for Ansible and for Terraform. HTTPS_PROXY is not among them:
-// it would send a tool's other traffic to a proxy that refuses it.
-var proxyVariables = []string{"KUBECTL_BASTION_PROXY", "K8S_AUTH_PROXY", "KUBE_PROXY_URL"}
 
 // DialFunc connects to an address on the far side of the tunnel.
 type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+
+// Mode is how the overlay leads a client into the tunnel.
+type Mode string
+
+// The modes. The zero value means ModeProxy.
+const (
+	// ModeProxy sets proxy-url, and leaves the server as it is.
+	ModeProxy Mode = "proxy"
+	// ModePort rewrites the server and sets tls-server-name, for clients that ignore proxy-url.
+	ModePort Mode = "port"
+)
 
 // Options describe a scope.
 type Options struct {
@@ -39,29 +40,80 @@ type Options struct {
 	Files []string
 	// Dial reaches the API server. With nil, the command reaches it directly.
 	Dial DialFunc
+	// DialHost reaches AllowHosts, and the forwards to hosts. It is needed only with those.
+	DialHost DialFunc
 	// Outer, if set, lends its proxy, so that a scope inside it does not tunnel twice.
 	Outer *Outer
 	// Route is kept for plugins that the command starts.
 	Route Route
+
+	Mode Mode
+	// Flatten makes the overlay the command's only kubeconfig, credentials included.
+	Flatten bool
+	// AllowHosts are further addresses for the proxy, as ParseAddress gives them.
+	AllowHosts []string
+	Forwards   []Forward
+	// Warn, if set, hears why a connection to a local port failed. It may be called concurrently.
+	Warn func(error)
 }
 
 // Scope is an open tunnel. Close it after the command has exited.
 type Scope struct {
-	files   scopeFiles
-	release func()
-	proxy   *proxy
-	summary summary
+	options   Options
+	files     scopeFiles
+	release   func()
+	summary   summary
+	listeners *listeners
+	// apiPort is the local address of the API server, in ModePort.
+	apiPort   string
+	forwards  []Listening
+	podClient func() (*pods.Client, error)
+	// opened is closed once every field is set, for a connection that comes before that.
+	opened chan struct{}
 }
 
-// Open returns once the API server has taken a connection. The context bounds only that.
+// Open returns once the API server and every target have taken a connection. The context bounds
+// only that. It dials nothing until all that could be wrong on this machine has been ruled out.
 func Open(ctx context.Context, options Options) (*Scope, error) {
 	target := options.Target
-	s := &Scope{summary: summary{
+	s := &Scope{options: options, listeners: newListeners(ctx), opened: make(chan struct{}), summary: summary{
 		Version: summaryVersion, Route: options.Route,
 		Context: target.Name, Cluster: target.Context.Cluster, Address: target.Address(),
 	}}
-	for _, file := range options.Files {
-		// The command may change its folder.
+	if err := s.open(ctx); err != nil {
+		s.listeners.close()
+		return nil, err
+	}
+	close(s.opened)
+	return s, nil
+}
+
+func (s *Scope) open(ctx context.Context) (err error) {
+	if s.summary.Files, err = listable(s.options.Files); err != nil {
+		return err
+	}
+	if err := s.listenForForwards(); err != nil {
+		return err
+	}
+	if err := s.listenForAPI(); err != nil {
+		return err
+	}
+	if s.summary.Overlay, err = s.newOverlay(); err != nil {
+		return err
+	}
+	if err := s.probe(ctx); err != nil {
+		return err
+	}
+	if err := s.writeFiles(); err != nil {
+		return fmt.Errorf("cannot write the kubeconfig overlay: %w", err)
+	}
+	return nil
+}
+
+// listable makes paths absolute, since the command may change its folder.
+func listable(files []string) ([]string, error) {
+	var absolute []string
+	for _, file := range files {
 		file, err := filepath.Abs(file)
 		if err != nil {
 			return nil, err
@@ -69,53 +121,44 @@ func Open(ctx context.Context, options Options) (*Scope, error) {
 		if strings.ContainsRune(file, os.PathListSeparator) {
 			return nil, fmt.Errorf("%s cannot be listed in %s, because its path holds %q", file, envKubeconfig, os.PathListSeparator)
 		}
-		s.summary.Files = append(s.summary.Files, file)
+		absolute = append(absolute, file)
 	}
-	if options.Dial != nil {
-		probe, err := options.Dial(ctx, "tcp", target.Address())
-		if err != nil {
-			return nil, err
-		}
-		_ = probe.Close()
-		if options.Outer != nil {
-			s.summary.Proxy = options.Outer.proxy
-		} else {
-			if s.proxy, err = startProxy(ctx, options.Dial, target.Address()); err != nil {
-				return nil, err
-			}
-			s.summary.Proxy = s.proxy.url()
-		}
-	}
-	if err := s.writeFiles(target); err != nil {
-		s.proxy.close()
-		return nil, fmt.Errorf("cannot write the kubeconfig overlay: %w", err)
-	}
-	return s, nil
+	return absolute, nil
 }
 
-// Environ gives the command's environment, made from the one that it would otherwise have.
-func (s *Scope) Environ(environ []string) []string {
-	overlay := s.files.overlay()
-	// Go takes the first file's current-context, and Python the last's.
-	list := slices.Concat([]string{overlay}, s.summary.Files, []string{overlay})
-	environ = append(Outside(environ),
-		envKubeconfig+"="+strings.Join(list, string(os.PathListSeparator)),
-		envOverlay+"="+overlay,
-		envContext+"="+s.summary.Context,
-		"K8S_AUTH_CONTEXT="+s.summary.Context,
-	)
-	if s.summary.Proxy != "" {
-		for _, name := range proxyVariables {
-			environ = append(environ, name+"="+s.summary.Proxy)
-		}
+// listenForAPI starts the proxy in either mode: forwards to pods and plugins inside the scope use it.
+func (s *Scope) listenForAPI() (err error) {
+	options := s.options
+	if options.Dial == nil {
+		return nil
 	}
-	return environ
+	if options.Outer != nil && len(options.AllowHosts) == 0 {
+		s.summary.Proxy = options.Outer.proxy
+	} else {
+		admitted := proxy{}
+		for _, address := range options.AllowHosts {
+			admitted[address] = options.DialHost
+		}
+		admitted[s.summary.Address] = options.Dial
+		address, err := s.listeners.listen(0, admitted.serve)
+		if err != nil {
+			return err
+		}
+		s.summary.Proxy = "http://" + address
+	}
+	if options.Mode == ModePort {
+		s.apiPort, err = s.listeners.listen(0, s.carry(options.Dial.to(s.summary.Address), func(err error) error { return err }))
+	}
+	return err
 }
 
 // Close ends the tunnel. If the command saved anything but a context or namespace choice into
 // the overlay, kept is the path of a copy.
 func (s *Scope) Close() (kept string, err error) {
-	s.proxy.close()
+	s.listeners.close()
+	if s.apiPort != "" {
+		forgetDiscovery(s.apiPort)
+	}
 	kept, err = s.files.retire(s.summary.Overlay)
 	s.release()
 	if err == nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
+	"github.com/kubectl-belay/belay/pkg/tunnel"
 	"github.com/kubectl-belay/belay/plugins/internal/cli"
 	"github.com/kubectl-belay/belay/plugins/internal/console"
 	"github.com/kubectl-belay/belay/plugins/internal/route"
@@ -21,6 +22,7 @@ type savedBastion struct {
 	Server  string `json:"server"`
 	Via     string `json:"via"`
 	File    string `json:"file"`
+	Mode    string `json:"mode"`
 	// Problem says why the saved bastion cannot be used.
 	Problem string `json:"problem,omitempty"`
 }
@@ -69,12 +71,15 @@ func (p *plugin) savedBastions() ([]savedBastion, error) {
 		if err == nil && saved.Via == "" {
 			continue
 		}
-		row := savedBastion{Cluster: name, Via: saved.Via, File: target.Cluster.LocationOfOrigin}
+		row := savedBastion{Cluster: name, Via: saved.Via, Mode: cmp.Or(saved.Mode, string(tunnel.ModeProxy)), File: target.Cluster.LocationOfOrigin}
 		if server, err := target.Server(); err == nil {
 			row.Server = server.String()
 		}
 		if err == nil {
 			_, err = route.Parse(saved.Via, "saved")
+		}
+		if err == nil {
+			_, err = savedMode(target)
 		}
 		if err != nil {
 			row.Problem = err.Error()
@@ -89,9 +94,9 @@ func (p *plugin) printBastions(bastions []savedBastion) {
 		p.Err.Printf("No bastion is saved. To save one: kubectl bastion set DEST\n")
 		return
 	}
-	rows := [][]string{{"CLUSTER", "BASTION", "SERVER", "FILE"}}
+	rows := [][]string{{"CLUSTER", "BASTION", "SERVER", "MODE", "FILE"}}
 	for _, b := range bastions {
-		rows = append(rows, []string{b.Cluster, cmp.Or(b.Via, "?"), b.Server, console.ShortPath(b.File)})
+		rows = append(rows, []string{b.Cluster, cmp.Or(b.Via, "?"), b.Server, b.Mode, console.ShortPath(b.File)})
 	}
 	p.Out.Table("", rows)
 	for _, b := range bastions {

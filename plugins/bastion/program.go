@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"syscall"
 
 	"github.com/kubectl-belay/belay/plugins/internal/cli"
 )
@@ -41,6 +42,10 @@ func (p program) run(ctx context.Context, args, environ []string) error {
 	signals := make(chan os.Signal, len(relayedSignals))
 	cli.Notify(signals, relayedSignals...)
 	defer signal.Stop(signals)
+	// Or a warning into a closed pipe would end the tunnel under the command.
+	brokenPipes := make(chan os.Signal, 1)
+	cli.Notify(brokenPipes, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipes)
 	if interrupt, ok := errors.AsType[cli.Interrupt](context.Cause(ctx)); ok {
 		return statusSignalBase + cli.Status(interrupt.Signal)
 	}

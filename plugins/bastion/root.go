@@ -20,16 +20,17 @@ const (
 
 type plugin struct {
 	*console.Console
-	kube  *kubeflags.Flags
-	route route.Flags
-	args  []string
+	kube   *kubeflags.Flags
+	route  route.Flags
+	tunnel tunnelFlags
+	args   []string
 }
 
 // Main runs the plugin with the process's own streams, and gives its exit status.
 func Main(args []string) int {
 	p := &plugin{Console: console.New(), kube: kubeflags.New(), args: args}
 	root, run := p.rootCommand(), p.runCommand()
-	root.AddCommand(run, p.setCommand(), p.unsetCommand(), p.listCommand())
+	root.AddCommand(run, p.checkCommand(), p.setCommand(), p.unsetCommand(), p.listCommand())
 	cli.SetUpRoot(root)
 	root.SetFlagErrorFunc(p.explainFlagError)
 	return cli.Run(root, p.Console, args, func(command *cobra.Command) cli.Statuses {
@@ -52,7 +53,8 @@ The exit status is kubectl's own, or 125 if the tunnel could not be opened.`,
 		Example: `  kubectl bastion --via ops@bastion.example.com -- get nodes
   kubectl bastion set ops@bastion.example.com
   kubectl bastion -- exec -it debug -- sh
-  kubectl bastion run -- helm list --all-namespaces`,
+  kubectl bastion run -- helm list --all-namespaces
+  kubectl bastion check`,
 		Args: p.requireDash,
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(p.args) == 0 {
@@ -75,10 +77,19 @@ The program gets a KUBECONFIG whose current context leads through the tunnel.
 One context is tunnelled: choose it here, with --context, and not with the
 program's own flags, which this plugin cannot see.
 
+-L opens a local port for as long as the program runs. Its TARGET is
+  [NAMESPACE/]pod/NAME, svc/NAME, deploy/NAME or sts/NAME
+  [NAMESPACE/]selector/LABELS
+  a host that the bastion reaches
+With NAME=, the program gets $NAME_HOST, $NAME_PORT and $NAME_ADDR.
+
 The exit status is the program's own; 125 if the tunnel could not be opened,
 126 if the program cannot run, and 127 if it was not found.`,
 		Example: `  kubectl bastion run -- helm list --all-namespaces
   kubectl bastion run --context prod -- ./deploy.sh
+  kubectl bastion run -L 5432:shop/svc/db:5432 -- psql -h 127.0.0.1
+  kubectl bastion run -L WIKI=intranet:80 -- sh -c 'curl "$WIKI_ADDR"'
+  kubectl bastion run --mode port -- python3 report.py
   kubectl bastion run`,
 		Args: p.requireDash,
 		RunE: func(command *cobra.Command, args []string) error { return p.runProgram(command.Context(), args) },
@@ -89,6 +100,7 @@ The exit status is the program's own; 125 if the tunnel could not be opened,
 
 func (p *plugin) addTunnelFlags(command *cobra.Command) {
 	p.route.AddTo(command.Flags(), "the last hop")
+	p.tunnel.addTo(command.Flags())
 	p.kube.AddTo(command.Flags())
 	p.kube.Show("namespace", "The `NAMESPACE` that the command starts in")
 }

@@ -11,9 +11,7 @@ import (
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 	"github.com/kubectl-belay/belay/pkg/tunnel"
 	"github.com/kubectl-belay/belay/plugins/internal/cli"
-	"github.com/kubectl-belay/belay/plugins/internal/console"
 	"github.com/kubectl-belay/belay/plugins/internal/kubeflags"
-	"github.com/kubectl-belay/belay/plugins/internal/route"
 )
 
 // overlayFlags are those of kubectl's flags that the overlay and KUBECONFIG can carry to any program.
@@ -51,8 +49,9 @@ func (p *plugin) runKubectl(ctx context.Context, args []string) error {
 	}
 	// The overlay carries the selection. kubectl itself takes the rest, credentials among them.
 	passed := slices.DeleteFunc(given, func(flag kubeflags.Given) bool { return selectors[flag.Name] != nil })
-	return p.inTunnel(ctx, func(_ *kubeconfig.Target, environ []string) error {
-		return kubectl.run(ctx, withFlags(line.args, passed), environ)
+	return p.inTunnel(ctx, func(_ *kubeconfig.Target, scope *tunnel.Scope) error {
+		p.showForwards(scope, false)
+		return kubectl.run(ctx, withFlags(line.args, passed), scope.Environ(os.Environ()))
 	})
 }
 
@@ -71,83 +70,20 @@ func (p *plugin) runProgram(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return p.inTunnel(ctx, func(target *kubeconfig.Target, environ []string) error {
+	return p.inTunnel(ctx, func(target *kubeconfig.Target, scope *tunnel.Scope) error {
+		p.showForwards(scope, opensShell && p.Interactive())
 		if opensShell && p.Interactive() {
 			p.Err.Printf("This shell reaches context %s. Type exit to leave it and close the tunnel.\n", p.Err.Strong(target.Name))
 		}
-		return program.run(ctx, args[1:], environ)
+		return program.run(ctx, args[1:], scope.Environ(os.Environ()))
 	})
 }
 
-// inTunnel opens the tunnel, runs the command, and only then closes it.
-func (p *plugin) inTunnel(ctx context.Context, command func(*kubeconfig.Target, []string) error) error {
-	p.reportKept("an earlier command", tunnel.Sweep()...)
-	router, err := route.NewRouter(&p.route, route.FinalIsBastion, p.Console)
-	if err != nil {
-		return err
-	}
-	defer router.Close()
-	target, err := p.kube.Select()
-	if err != nil {
-		return err
-	}
-	scope, err := p.openScope(ctx, router, target)
-	if interrupt, ok := errors.AsType[cli.Interrupt](err); ok {
-		return statusSignalBase + cli.Status(interrupt.Signal)
-	} else if err != nil {
-		return err
-	}
-	defer func() {
-		if kept, err := scope.Close(); err != nil {
-			p.Err.Printf("%s the temporary kubeconfig stays: %s\n", p.Err.Warn("warning:"), err)
-		} else if kept != "" {
-			p.reportKept("the command", kept)
+// showForwards prints those whose port nothing else would tell, or all.
+func (p *plugin) showForwards(scope *tunnel.Scope, all bool) {
+	for _, each := range scope.Forwards() {
+		if all || each.Forward.Anonymous() {
+			p.Err.Printf("Forwarding %s from %s\n", each.Forward, p.Err.Strong(each.Address))
 		}
-	}()
-	return command(target, scope.Environ(os.Environ()))
-}
-
-func (p *plugin) openScope(ctx context.Context, router *route.Router, target *kubeconfig.Target) (*tunnel.Scope, error) {
-	way, err := router.Resolve(target)
-	if err != nil {
-		return nil, err
-	}
-	if way.Origin == "" {
-		return nil, cli.Hint(fmt.Errorf("no bastion is known for cluster %q", target.Context.Cluster),
-			"give one with --via DEST, or save one: kubectl bastion set DEST")
-	}
-	if err := checkTunnellable(target, way); err != nil {
-		return nil, err
-	}
-	dial, err := router.API(ctx, way)
-	if err != nil {
-		return nil, err
-	}
-	return tunnel.Open(ctx, tunnel.Options{Target: target, Files: p.kube.Files(), Dial: dial, Outer: way.Outer, Route: router.Describe(way)})
-}
-
-func checkTunnellable(target *kubeconfig.Target, way route.Route) error {
-	if target.Name == "" {
-		return cli.Hint(kubeconfig.ErrNoContext, "choose one with --context NAME")
-	}
-	for _, file := range []string{target.Cluster.LocationOfOrigin, target.Context.LocationOfOrigin} {
-		if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
-			return cli.Hint(fmt.Errorf("the kubeconfig %s is a pipe, which the command could not read again", file), "save it to a file first")
-		}
-	}
-	server, err := target.Server()
-	if err == nil && server.Scheme != "https" && len(way.Via) > 0 {
-		err = fmt.Errorf("the server of cluster %q is %s, and only https is tunnelled", target.Context.Cluster, server)
-	}
-	if err != nil {
-		return cli.Hint(err, "mend the server at %s", target.Locate(kubeconfig.KindCluster, "server"))
-	}
-	return nil
-}
-
-func (p *plugin) reportKept(who string, paths ...string) {
-	for _, path := range paths {
-		p.Err.Printf("%s %s saved settings into the temporary kubeconfig, not into yours; a copy is in %s\n",
-			p.Err.Warn("warning:"), who, console.ShortPath(path))
 	}
 }

@@ -1,6 +1,7 @@
 package bastion
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,6 +16,7 @@ import (
 )
 
 func (p *plugin) setCommand() *cobra.Command {
+	var chosen mode
 	command := &cobra.Command{
 		Use:   "set DEST [flags]",
 		Short: "Save a cluster's bastion, so that no plugin needs --via",
@@ -36,13 +38,34 @@ DEST is [USER@]HOST[:PORT] or an ssh_config alias, or several with commas.
 			if _, err := route.Parse(via, "to be saved"); err != nil {
 				return cli.Usage(err)
 			}
+			saved := fmt.Sprintf("the bastion %q", via)
+			if chosen != "" {
+				saved += fmt.Sprintf(", in %s mode,", chosen)
+			}
 			return p.editCluster(func(file, cluster string) (kubeconfig.Edit, error) {
-				return kubeconfig.SetBastion(command.Context(), file, cluster, via)
-			}, fmt.Sprintf("now has the bastion %q", via), fmt.Sprintf("already has the bastion %q", via))
+				return save(command.Context(), file, cluster, via, chosen)
+			}, "now has "+saved, "already has "+saved)
 		},
 	}
+	command.Flags().Var(&chosen, "mode", "Save proxy or port as the cluster's mode too")
 	p.kube.AddTo(command.Flags())
 	return command
+}
+
+// save gives the first edit that changed the file, whose backup is the file as it was.
+func save(ctx context.Context, file, cluster, via string, chosen mode) (kubeconfig.Edit, error) {
+	first, err := kubeconfig.SetBastion(ctx, file, cluster, via)
+	if err != nil || chosen == "" {
+		return first, err
+	}
+	second, err := kubeconfig.SetBastionMode(ctx, file, cluster, string(chosen))
+	if first.Backup == "" {
+		return second, err
+	}
+	if err != nil {
+		err = fmt.Errorf("beyond its bastion: %w", err)
+	}
+	return first, err
 }
 
 func (p *plugin) unsetCommand() *cobra.Command {

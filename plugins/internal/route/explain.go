@@ -41,12 +41,14 @@ func (r *Router) remedy(cause *sshclient.Error, hops sshclient.Route) string {
 		return "check that fingerprint with the host's owner, then run again on a terminal or with --ssh-accept-new"
 	case sshclient.ChangedHostKey:
 		if cause.KnownHostsFile == "" {
-			return "do not connect: ask the host's owner why it presents a revoked key"
+			return "do not connect: ask the host's owner why it presents that key"
 		}
 		return "someone may be intercepting; only if the host was rebuilt: " +
 			shellescape.QuoteCommand([]string{"ssh-keygen", "-f", cause.KnownHostsFile, "-R", cause.KnownHostsName})
 	case sshclient.LoginRejected:
 		return "load the right key with ssh-add, or give --ssh-user USER and --ssh-identity FILE"
+	case sshclient.Unsupported:
+		return "load the key with ssh-add, or set ControlPath in ssh_config and let ssh log in first: " + r.sshCommand("-fNM", hops)
 	case sshclient.ForwardingRefused:
 		return "its sshd_config needs AllowTcpForwarding local, and a PermitOpen that covers that address"
 	case sshclient.TargetUnreachable:

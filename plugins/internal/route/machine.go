@@ -20,14 +20,14 @@ func (r *Router) NodeDest(ctx context.Context, name, address string) sshclient.R
 }
 
 // Machine logs in to dest through the route's bastion, unless dest has a proxy of its own.
-// The caller closes it.
+// Each call is a new login, which does not heal. The caller closes it.
 func (r *Router) Machine(ctx context.Context, route Route, dest sshclient.Route) (*sshclient.Client, error) {
 	subject, hops := fmt.Sprintf("SSH to %s", dest), dest
 	entry, err := r.dialer.Lookup(ctx, dest[0])
 	if err != nil {
 		return nil, r.explain(subject, hops, err)
 	}
-	var from *sshclient.Client
+	var from *sshclient.Link
 	ownWay := len(dest) > 1 || entry.HasProxy() && !slices.Equal(entry.ProxyJump, route.Via)
 	if len(route.Via) > 0 && !ownWay && !slices.Equal(dest, route.Via) {
 		if from, err = r.bastion(ctx, route); err != nil {
@@ -35,7 +35,12 @@ func (r *Router) Machine(ctx context.Context, route Route, dest sshclient.Route)
 		}
 		subject, hops = subject+" through "+route.String(), slices.Concat(route.Via, dest)
 	}
-	client, err := r.dialer.Dial(ctx, from, dest, r.flagLogin())
+	var client *sshclient.Client
+	if from != nil {
+		client, err = from.Dial(ctx, dest, r.flagLogin())
+	} else {
+		client, err = r.dialer.Dial(ctx, nil, dest, r.flagLogin())
+	}
 	if err != nil {
 		return nil, r.explain(subject, hops, err)
 	}

@@ -22,7 +22,7 @@ const (
 	FinalIsMachine
 )
 
-// Router makes at most one SSH connection to each bastion. It is safe for concurrent use.
+// Router makes one SSH connection to each bastion, and makes it again if it is lost. It is safe for concurrent use.
 type Router struct {
 	flags   *Flags
 	via     sshclient.Route
@@ -32,13 +32,18 @@ type Router struct {
 	dialer  *sshclient.Dialer
 
 	mutex    sync.Mutex
-	bastions map[string]func() (*sshclient.Client, error)
-	opened   []*sshclient.Client
+	bastions map[string]func() (*sshclient.Link, error)
+	opened   []connection
+}
+
+type connection interface {
+	DialContext(ctx context.Context, network, address string) (net.Conn, error)
+	Close() error
 }
 
 // NewRouter checks the flags. Close the router to end its connections.
 func NewRouter(flags *Flags, final FinalHop, con *console.Console) (*Router, error) {
-	r := &Router{flags: flags, final: final, outer: tunnel.Enclosing(), bastions: map[string]func() (*sshclient.Client, error){}}
+	r := &Router{flags: flags, final: final, outer: tunnel.Enclosing(), bastions: map[string]func() (*sshclient.Link, error){}}
 	if flags.via.given {
 		var err error
 		if r.via, err = Parse(flags.via.text, fromFlag); err != nil {
@@ -54,9 +59,8 @@ func NewRouter(flags *Flags, final FinalHop, con *console.Console) (*Router, err
 		KnownHostsFile: cmp.Or(string(flags.knownHosts), inherited.KnownHostsFile),
 		Timeout:        cmp.Or(time.Duration(flags.Timeout), inherited.Timeout),
 		AcceptNew:      flags.acceptNew,
-	}
-	if con.HasTerminal() {
-		r.options.Prompter = con
+		Prompter:       prompter(con),
+		Report:         func(event sshclient.Event) { announce(con.Err, event) },
 	}
 	r.dialer = sshclient.NewDialer(r.options)
 	return r, nil
@@ -74,49 +78,78 @@ func (r *Router) Close() {
 // API gives the dialer for the route's API server, or nil where the route is direct.
 // Its errors, and the dialer's, name the bastion's origin and have hints.
 func (r *Router) API(ctx context.Context, route Route) (tunnel.DialFunc, error) {
-	var dial tunnel.DialFunc
+	if len(route.Via) > 0 && route.Outer == nil {
+		if _, err := r.bastion(ctx, route); err != nil {
+			return nil, err
+		}
+	}
+	return r.LazyAPI(route), nil
+}
+
+// LazyAPI is API, but logs in only at the first dial.
+func (r *Router) LazyAPI(route Route) tunnel.DialFunc {
 	switch {
 	case len(route.Via) == 0:
-		return nil, nil //nolint:nilnil // no dialer is the direct route
+		return nil
 	case route.Outer != nil:
-		dial = route.Outer.DialContext
-	default:
-		client, err := r.bastion(ctx, route)
+		return r.explained(route, route.Outer.DialContext)
+	}
+	return r.Hosts(route)
+}
+
+// Hosts gives a dialer for any address that the bastion reaches, which logs in at the first dial.
+// An enclosing scope's tunnel does not lead to those, so it is not used.
+func (r *Router) Hosts(route Route) tunnel.DialFunc {
+	if len(route.Via) == 0 {
+		return (&net.Dialer{Timeout: r.Timeout()}).DialContext
+	}
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		link, err := r.bastion(ctx, route)
 		if err != nil {
 			return nil, err
 		}
-		dial = client.DialContext
+		return r.explained(route, link.DialContext)(ctx, network, address)
 	}
+}
+
+// Timeout is the deadline for a step that has no ssh_config to take one from.
+func (r *Router) Timeout() time.Duration { return cmp.Or(r.options.Timeout, 10*time.Second) }
+
+func (r *Router) explained(route Route, dial tunnel.DialFunc) tunnel.DialFunc {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if err != nil {
 			return nil, r.explain(route.String(), route.Via, err)
 		}
 		return conn, nil
-	}, nil
+	}
 }
 
-func (r *Router) bastion(ctx context.Context, route Route) (*sshclient.Client, error) {
+func (r *Router) keep(opened connection) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.opened = append(r.opened, opened)
+}
+
+func (r *Router) bastion(ctx context.Context, route Route) (*sshclient.Link, error) {
 	r.mutex.Lock()
 	connect, started := r.bastions[route.Via.String()]
 	if !started {
-		connect = sync.OnceValues(func() (*sshclient.Client, error) {
-			client, err := r.dialer.Dial(ctx, nil, route.Via, r.bastionLogin(route))
+		connect = sync.OnceValues(func() (*sshclient.Link, error) {
+			link, err := r.dialer.Hold(ctx, route.Via, r.bastionLogin(route))
 			if err == nil {
-				r.mutex.Lock()
-				defer r.mutex.Unlock()
-				r.opened = append(r.opened, client)
+				r.keep(link)
 			}
-			return client, err
+			return link, err
 		})
 		r.bastions[route.Via.String()] = connect
 	}
 	r.mutex.Unlock()
-	client, err := connect()
+	link, err := connect()
 	if err != nil {
 		return nil, r.explain(route.String(), route.Via, err)
 	}
-	return client, nil
+	return link, nil
 }
 
 func (r *Router) flagLogin() sshclient.Login {

@@ -1,0 +1,147 @@
+package tunnel
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubectl-belay/belay/pkg/tunnel/internal/pods"
+)
+
+// Why a forward cannot open, for errors.Is.
+var (
+	ErrLocalPort     = errors.New("cannot listen on the local port")
+	ErrDuplicateName = errors.New("another forward has the same NAME")
+)
+
+// TargetError is a forward, or an allowed host, that cannot be reached.
+type TargetError struct {
+	// Target is as the user would write it.
+	Target string
+	// Namespace is empty for a host.
+	Namespace string
+	Err       error
+}
+
+func (e *TargetError) Error() string { return fmt.Sprintf("%s: %v", e.Target, e.Err) }
+func (e *TargetError) Unwrap() error { return e.Err }
+
+// Listening is a forward with the local address that it got.
+type Listening struct {
+	Forward Forward
+	Address string
+}
+
+// Forwards lists the scope's, in the order that they were asked for.
+func (s *Scope) Forwards() []Listening { return s.forwards }
+
+type connectFunc func(context.Context) (io.ReadWriteCloser, error)
+
+func (d DialFunc) to(address string) connectFunc {
+	return func(ctx context.Context) (io.ReadWriteCloser, error) { return d(ctx, "tcp", address) }
+}
+
+// listenForForwards takes the ports that were asked for first, so that no free choice lands on one.
+func (s *Scope) listenForForwards() error {
+	s.podClient = sync.OnceValues(s.newPodClient)
+	names := map[string]bool{}
+	s.forwards = make([]Listening, len(s.options.Forwards))
+	for _, fixed := range []bool{true, false} {
+		for i, f := range s.options.Forwards {
+			if fixed != (f.localPort != 0) {
+				continue
+			}
+			if names[f.name] {
+				return s.blame(f, ErrDuplicateName)
+			}
+			names[f.name] = f.name != ""
+			address, err := s.listeners.listen(f.localPort, s.carry(s.connector(f), func(err error) error { return s.blame(f, err) }))
+			if err != nil {
+				return s.blame(f, err)
+			}
+			s.forwards[i] = Listening{f, address}
+		}
+	}
+	return nil
+}
+
+func (s *Scope) podTarget(f Forward) pods.Target {
+	f.pod.Namespace = cmp.Or(f.pod.Namespace, s.options.Target.Context.Namespace, "default")
+	return f.pod
+}
+
+func (s *Scope) blame(f Forward, err error) error {
+	failure := &TargetError{Target: "the forward " + f.String(), Err: err}
+	if !f.ToHost() {
+		failure.Namespace = s.podTarget(f).Namespace
+	}
+	return failure
+}
+
+func (s *Scope) connector(f Forward) connectFunc {
+	if f.ToHost() {
+		return s.options.DialHost.to(f.address)
+	}
+	return func(ctx context.Context) (io.ReadWriteCloser, error) {
+		select {
+		case <-s.opened:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		client, err := s.podClient()
+		if err != nil {
+			return nil, err
+		}
+		return client.Dial(ctx, s.podTarget(f))
+	}
+}
+
+// carry serves a port that leads to one place. A client only sees its connection close, so the
+// cause is reported, but once for as long as it stays the same.
+func (s *Scope) carry(connect connectFunc, describe func(error) error) func(context.Context, net.Conn) {
+	var last atomic.Value
+	return func(ctx context.Context, client net.Conn) {
+		server, err := connect(ctx)
+		if err == nil {
+			if err = join(ctx, client, server); !errors.Is(err, pods.ErrRefused) {
+				last.Store("")
+				return
+			}
+		}
+		if last.Swap(err.Error()) != err.Error() && ctx.Err() == nil && s.options.Warn != nil {
+			s.options.Warn(describe(err))
+		}
+	}
+}
+
+func (s *Scope) newPodClient() (*pods.Client, error) {
+	config, err := s.options.Target.RESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.Timeout = 0
+	if s.summary.Proxy != "" {
+		config.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: strings.TrimPrefix(s.summary.Proxy, "http://")})
+	}
+	if config.ExecProvider != nil {
+		// It gets the tunnel's variables, as under the command, but leaves the command its input.
+		plugin := config.ExecProvider.DeepCopy()
+		plugin.StdinUnavailable = plugin.InteractiveMode != clientcmdapi.AlwaysExecInteractiveMode
+		for _, variable := range s.addresses() {
+			name, value, _ := strings.Cut(variable, "=")
+			plugin.Env = append([]clientcmdapi.ExecEnvVar{{Name: name, Value: value}}, plugin.Env...)
+		}
+		config.ExecProvider = plugin
+	}
+	return pods.NewClient(config)
+}

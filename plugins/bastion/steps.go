@@ -1,0 +1,140 @@
+package bastion
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/kubectl-belay/belay/pkg/sshclient"
+	"github.com/kubectl-belay/belay/pkg/tunnel"
+	"github.com/kubectl-belay/belay/plugins/internal/cli"
+)
+
+type stepKind string
+
+const (
+	stepSSH   stepKind = "ssh"
+	stepTCP   stepKind = "tcp"
+	stepTLS   stepKind = "tls"
+	stepLogin stepKind = "login"
+)
+
+// code names why a step failed. Scripts rely on these.
+type code string
+
+const (
+	codeUnresolved     code = "name-unresolved"
+	codeRefused        code = "port-refused"
+	codeSilent         code = "port-silent"
+	codeUnreachable    code = "unreachable"
+	codeSettings       code = "ssh-config-invalid"
+	codeUnsupported    code = "ssh-unsupported"
+	codeUnknownKey     code = "host-key-unknown"
+	codeChangedKey     code = "host-key-changed"
+	codeLoginRejected  code = "login-rejected"
+	codeNoForwarding   code = "forwarding-off"
+	codeAPIDown        code = "api-down"
+	codeCAMismatch     code = "ca-mismatch"
+	codeNameMismatch   code = "name-mismatch"
+	codeExpired        code = "server-cert-expired"
+	codeTLSFailed      code = "tls-failed"
+	codeAPIRejected    code = "credentials-rejected"
+	codeAPILoginFailed code = "login-failed"
+)
+
+type checkReport struct {
+	SchemaVersion int    `json:"schemaVersion"`
+	Context       string `json:"context"`
+	Via           string `json:"via"`
+	OK            bool   `json:"ok"`
+	Steps         steps  `json:"steps"`
+}
+
+type step struct {
+	Step         stepKind `json:"step"`
+	Target       string   `json:"target"`
+	OK           bool     `json:"ok"`
+	Milliseconds int64    `json:"milliseconds"`
+	Message      string   `json:"message"`
+	Code         code     `json:"code,omitempty"`
+	Hint         string   `json:"hint,omitempty"`
+	err          error
+}
+
+type steps []step
+
+func (s steps) failure() error {
+	if len(s) == 0 {
+		return nil
+	}
+	return s[len(s)-1].err
+}
+
+func newStep(kind stepKind, target, message string, took time.Duration, err error) step {
+	s := step{Step: kind, Target: target, OK: err == nil, Milliseconds: took.Milliseconds(), Message: message, err: err}
+	if err != nil {
+		s.Message, s.Code = err.Error(), codeFor(kind, err)
+		s.Hint = cmp.Or(cli.HintOf(err), apiHints[s.Code], "check that the API server is up, and the server in your kubeconfig")
+	}
+	return s
+}
+
+var apiHints = map[code]string{
+	codeCAMismatch:     "if the cluster was rebuilt, get a new kubeconfig from it; if not, this is the wrong server",
+	codeNameMismatch:   "use a name from its certificate as the server, or as tls-server-name",
+	codeExpired:        "check this machine's clock; on a control plane: kubeadm certs check-expiration",
+	codeAPIRejected:    "get new credentials for this user",
+	codeAPILoginFailed: "see how far kubectl gets: kubectl bastion -- auth whoami -v 6",
+}
+
+func codeFor(kind stepKind, err error) code {
+	if failure, isSSH := errors.AsType[*sshclient.Error](err); isSSH {
+		if known, found := map[sshclient.Failure]code{
+			sshclient.BadSettings: codeSettings, sshclient.Unsupported: codeUnsupported,
+			sshclient.UnknownHostKey: codeUnknownKey, sshclient.ChangedHostKey: codeChangedKey,
+			sshclient.LoginRejected: codeLoginRejected, sshclient.ForwardingRefused: codeNoForwarding,
+		}[failure.Failure]; found {
+			return known
+		}
+	}
+	switch _, isLookup := errors.AsType[*net.DNSError](err); {
+	case isLookup, errors.Is(err, sshclient.ErrUnresolved):
+		return codeUnresolved
+	case kind == stepTCP && !errors.Is(err, sshclient.ErrUntold):
+		return codeAPIDown
+	case errors.Is(err, sshclient.ErrRefused):
+		return codeRefused
+	case errors.Is(err, sshclient.ErrSilent):
+		return codeSilent
+	case errors.Is(err, tunnel.ErrUnknownCA):
+		return codeCAMismatch
+	case errors.Is(err, tunnel.ErrWrongName):
+		return codeNameMismatch
+	case errors.Is(err, tunnel.ErrExpired):
+		return codeExpired
+	case errors.Is(err, tunnel.ErrLoginRejected):
+		return codeAPIRejected
+	case kind == stepTLS:
+		return codeTLSFailed
+	case kind == stepLogin:
+		return codeAPILoginFailed
+	}
+	return codeUnreachable
+}
+
+func (p *plugin) printSteps(all steps) {
+	width := 0
+	for _, s := range all {
+		width = max(width, len(s.Target))
+	}
+	for _, s := range all {
+		columns := fmt.Sprintf("%-5s  %-*s  %5d ms", s.Step, width, s.Target, s.Milliseconds)
+		if s.OK {
+			p.Out.Printf("%s %s  %s\n", p.Out.Good("✓"), columns, s.Message)
+		} else {
+			p.Out.Printf("%s %s  %s\n    %s\n    %s %s\n", p.Out.Bad("✗"), columns, p.Out.Bad(string(s.Code)), s.Message, p.Out.Strong("hint:"), s.Hint)
+		}
+	}
+}
