@@ -8,8 +8,9 @@ spec:
   shortDescription: Run a command through an SSH tunnel
   description: |
     Reaches a private API server through an SSH bastion, for exactly as long as
-    one command: kubectl, helm, a playbook or a shell. It uses your own
-    ssh_config, checks host keys, and leaves TLS verification on.
+    one command: kubectl, helm, a playbook or a shell. It also forwards local
+    ports to pods and hosts, and logs in again if the link drops. It uses your
+    own ssh_config, checks host keys, and leaves TLS verification on.
   platforms:
   - selector:
       matchLabels: {os: "@OS@", arch: "@ARCH@"}

@@ -3,6 +3,7 @@
 package loopback
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,20 +18,41 @@ func (u *user) tunnel(via string) shell.Result {
 	return u.kubectl("bastion", "--via", via, "--", "get", "namespace", "default")
 }
 
-// Each set-up is given to real ssh and to the plugin, which must agree.
-func TestConnectsExactlyWhereSSHDoes(t *testing.T) {
+// setUp is a user's SSH arrangement.
+type setUp struct {
+	arrange func(*user)
+	// refusal is what the plugin says, where both must refuse.
+	refusal string
+}
+
+// agreeWithSSH gives each set-up to real ssh and to the plugin.
+func agreeWithSSH(t *testing.T, setUps map[string]setUp) {
 	t.Parallel()
-	knownHosts := func(lines ...string) func(*user) {
-		return func(u *user) {
-			fill := strings.NewReplacer("NAME", u.bastion.KnownHostsName(), "PORT", u.bastion.Port, "KEY", u.bastion.HostKey.Public, "OTHER", sshd.NewKey().Public)
-			u.write(".ssh/known_hosts", fill.Replace(strings.Join(lines, "\n")))
-		}
+	for name, test := range setUps {
+		t.Run(name, func(t *testing.T) {
+			u := newUser(t)
+			test.arrange(u)
+			ours, theirs := u.tunnel("bastion"), u.sh(`ssh -W "$1" bastion`, api.Address)
+			if test.refusal == "" {
+				expect.OK(t, theirs)
+				expect.OK(t, ours)
+			} else {
+				expect.Exit(t, theirs, 255)
+				expect.Error(t, ours, 125, test.refusal, "")
+			}
+		})
 	}
-	for name, test := range map[string]struct {
-		arrange func(*user)
-		// refusal is what the plugin says, where both must refuse.
-		refusal string
-	}{
+}
+
+func knownHosts(lines ...string) func(*user) {
+	return func(u *user) {
+		fill := strings.NewReplacer("NAME", u.bastion.KnownHostsName(), "PORT", u.bastion.Port, "KEY", u.bastion.HostKey.Public, "OTHER", sshd.NewKey().Public)
+		u.write(".ssh/known_hosts", fill.Replace(strings.Join(lines, "\n")))
+	}
+}
+
+func TestConnectsExactlyWhereSSHDoes(t *testing.T) {
+	agreeWithSSH(t, map[string]setUp{
 		"bad lines are passed over": {arrange: knownHosts("garbage", "NAME ssh-rsa AAAA", "NAME KEY comment")},
 		"second key of a host":      {arrange: knownHosts("NAME OTHER", "NAME KEY")},
 		"wildcard":                  {arrange: knownHosts("[127.0.0.?]:* KEY")},
@@ -74,36 +96,37 @@ func TestConnectsExactlyWhereSSHDoes(t *testing.T) {
 				ssh-keygen -q -s ../ca -I test -n "$1" id_ed25519.pub`, u.bastion.User))
 			u.sshConfig("Port " + u.knownSSHD("AuthorizedKeysFile none", "TrustedUserCAKeys "+u.path("ca.pub")).Port)
 		}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			u := newUser(t)
-			test.arrange(u)
-			ours, theirs := u.tunnel("bastion"), u.sh(`ssh -o BatchMode=yes -W "$1" bastion`, api.Address)
-			if test.refusal == "" {
-				expect.OK(t, theirs)
-				expect.OK(t, ours)
-			} else {
-				expect.Exit(t, theirs, 255)
-				expect.Error(t, ours, 125, test.refusal, "")
-			}
-		})
-	}
+	})
 }
 
 func TestJumpLoopIsRefused(t *testing.T) {
 	u := newUser(t)
 	u.sshConfig("Host a", " ProxyJump b", "Host b", " ProxyJump a")
 	expect.Error(t, u.tunnel("a"), 125, "ProxyJump settings loop", "ssh -G")
+	expect.Error(t, u.tunnel(strings.Repeat("bastion,", 16)+"bastion"), 125, "more than 16 hops", "")
+	for i := range 16 {
+		u.sshConfig(fmt.Sprintf("Host hop%d\n ProxyJump hop%d", i, i+1))
+	}
+	expect.Error(t, u.tunnel("hop0"), 125, "more than 16 hops", "ssh -G")
+}
+
+// socketPath is short, as it must be: a test's own folder has the test's name in it.
+func (u *user) socketPath() string {
+	dir, err := os.MkdirTemp("", "socket") //nolint:usetesting // see above
+	expect.NoError(u.t, err)
+	u.t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir + "/socket"
+}
+
+func (u *user) startAgent() string {
+	socket := u.socketPath()
+	expect.Output(u.t, u.Start(u.t.Context(), "ssh-agent", "-D", "-a", socket).Output, "Agent pid")
+	return socket
 }
 
 func TestAgentKeysAreUsedUnlessIdentitiesOnly(t *testing.T) {
 	u := newUser(t)
-	// A socket's path must be short, and a test's folder has the test's name in it.
-	dir, err := os.MkdirTemp("", "agent") //nolint:usetesting // see above
-	expect.NoError(t, err)
-	defer os.RemoveAll(dir)
-	expect.Output(t, u.Start(t.Context(), "ssh-agent", "-D", "-a", dir+"/socket").Output, "Agent pid")
-	u = u.with("SSH_AUTH_SOCK=" + dir + "/socket")
+	u = u.with("SSH_AUTH_SOCK=" + u.startAgent())
 	expect.OK(t, u.sh("cd .ssh; ssh-add id_ed25519; ssh-keygen -y -f id_ed25519 >public; rm id_ed25519"))
 	expect.OK(t, u.tunnel("bastion"))
 	u.sshConfig("IdentitiesOnly yes")

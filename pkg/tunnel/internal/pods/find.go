@@ -64,16 +64,22 @@ func (c *Client) find(ctx context.Context, target Target) (endpoint, error) {
 	if err != nil {
 		return endpoint{}, err
 	}
-	matching := len(list.Items)
-	ready := slices.DeleteFunc(list.Items, func(pod core.Pod) bool { return !isReady(&pod) })
-	if len(ready) == 0 {
-		return endpoint{}, fmt.Errorf("%w among the %d with %s in namespace %s", ErrNoPod, matching, selector, target.Namespace)
+	pod := choose(list.Items)
+	if pod == nil {
+		return endpoint{}, fmt.Errorf("%w among the %d with %s in namespace %s", ErrNoPod, len(list.Items), selector, target.Namespace)
 	}
-	// The oldest, so that connections keep to one pod for as long as it lasts.
-	oldest := slices.MinFunc(ready, func(a, b core.Pod) int {
+	return endpointOf(pod, port)
+}
+
+// choose takes the oldest Ready pod, so that connections keep to one for as long as it lasts.
+func choose(pods []core.Pod) *core.Pod {
+	ready := slices.DeleteFunc(slices.Clone(pods), func(pod core.Pod) bool { return !isReady(&pod) })
+	if len(ready) == 0 {
+		return nil
+	}
+	return new(slices.MinFunc(ready, func(a, b core.Pod) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	})
-	return endpointOf(&oldest, port)
+	}))
 }
 
 // selection gives the labels of the target's pods, and the port as they know it.
