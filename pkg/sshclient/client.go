@@ -37,7 +37,7 @@ type Client struct {
 
 var (
 	errClosedByHost = errors.New("the connection was closed")
-	errMasterSilent = errors.New("no answer came through the ControlMaster")
+	errMasterSilent = because(ErrSilent, "no answer came through the ControlMaster")
 )
 
 func newClient(over carrier, hop Hop, timeout time.Duration) *Client {

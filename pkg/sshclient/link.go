@@ -107,7 +107,7 @@ func (l *Link) redial() error {
 	_ = lost.Close()
 	deadline := time.Now().Add(lost.timeout)
 	for pause(l.life, time.Until(l.notBefore)) {
-		client, err := l.logInAgain(errors.Is(context.Cause(lost.life), errMasterSilent))
+		client, err := l.logInAgain(lost)
 		if err == nil {
 			l.journey.report(Event{Kind: LinkBack, Hop: client.hop})
 			l.adopt(client)
@@ -125,8 +125,13 @@ func (l *Link) redial() error {
 	return net.ErrClosed
 }
 
-func (l *Link) logInAgain(masterWasSilent bool) (*Client, error) {
-	if masterWasSilent {
+// logInAgain first goes round a ControlMaster whose link was silent: it would still greet us.
+func (l *Link) logInAgain(lost *Client) (*Client, error) {
+	first := lost
+	for first.previous != nil {
+		first = first.previous
+	}
+	if first.own == nil && errors.Is(context.Cause(lost.life), ErrSilent) {
 		alone := l.journey
 		alone.sharing = shareNone
 		if client, err := alone.travel(l.life, nil); err == nil {

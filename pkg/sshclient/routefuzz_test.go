@@ -1,18 +1,16 @@
 package sshclient
 
 import (
-	"flag"
 	"slices"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/kubectl-belay/belay/pkg/internal/seeded"
 )
 
 func TestAnyRouteIsReadAsItIsWritten(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
-		_ = seed.Value.Set("1")
-	}
 	hop := rapid.Custom(func(t *rapid.T) Hop {
 		return Hop{
 			User: rapid.StringMatching(`([a-zé_][a-z0-9.@+-]{0,8})?`).Draw(t, "user"),
@@ -20,7 +18,7 @@ func TestAnyRouteIsReadAsItIsWritten(t *testing.T) {
 			Port: rapid.Uint16().Draw(t, "port"),
 		}
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		route := Route(rapid.SliceOfN(hop, 1, maxHops).Draw(t, "route"))
 		text := route.String()
 		if got, err := ParseRoute(text); err != nil || !slices.Equal(got, route) {

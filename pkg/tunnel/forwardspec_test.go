@@ -1,7 +1,6 @@
 package tunnel
 
 import (
-	"flag"
 	"net"
 	"regexp"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"pgregory.net/rapid"
 
+	"github.com/kubectl-belay/belay/pkg/internal/seeded"
 	"github.com/kubectl-belay/belay/pkg/tunnel/internal/pods"
 )
 
@@ -62,12 +62,9 @@ func TestBadForwardIsRefusedInWords(t *testing.T) {
 }
 
 func TestAnyForwardIsReadAsItIsWritten(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
-		_ = seed.Value.Set("1")
-	}
 	// Names that are also kinds or numbers are where the reading could go wrong.
 	label := rapid.StringMatching(`pod|svc|selector|80|[a-z][a-z0-9]{0,5}`)
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		f := Forward{name: rapid.StringMatching(`([A-Za-z_]\w{0,5})?`).Draw(t, "name"), localPort: rapid.Uint16().Draw(t, "local")}
 		port := rapid.Int32Range(1, 65535).Draw(t, "port")
 		kind := rapid.SampledFrom([]pods.Kind{"", pods.Pod, pods.Service, pods.Deployment, pods.StatefulSet, pods.Selector}).Draw(t, "kind")

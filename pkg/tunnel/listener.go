@@ -86,22 +86,35 @@ func join(ctx context.Context, client, server io.ReadWriteCloser) error {
 	return readErr
 }
 
-// relayBuffer holds one SSH packet's data.
-type relayBuffer [32 << 10]byte
+// burstBuffer holds one SSH packet's data. A connection has one only while data keeps coming, and
+// waits with idleBufferSize, so that many open connections cost little.
+type burstBuffer [32 << 10]byte
 
-var relayBuffers = sync.Pool{New: func() any { return new(relayBuffer) }}
+const idleBufferSize = 2 << 10
+
+var burstBuffers = sync.Pool{New: func() any { return new(burstBuffer) }}
 
 // relay passes the end of a stream on as a half-close, so that the other direction can finish.
 func relay(to io.WriteCloser, from io.Reader) (readErr, writeErr error) {
-	buffer := relayBuffers.Get().(*relayBuffer)
-	defer relayBuffers.Put(buffer)
-	for readErr == nil {
+	pass := func(buffer []byte) (more bool) {
 		var n int
-		if n, readErr = from.Read(buffer[:]); n > 0 {
-			if _, err := to.Write(buffer[:n]); err != nil {
-				return nil, err
-			}
+		if n, readErr = from.Read(buffer); n > 0 {
+			_, writeErr = to.Write(buffer[:n])
 		}
+		return n == len(buffer) && readErr == nil && writeErr == nil
+	}
+	idle := make([]byte, idleBufferSize)
+	for readErr == nil && writeErr == nil {
+		if pass(idle) {
+			burst := burstBuffers.Get().(*burstBuffer)
+			for more := true; more; {
+				more = pass(burst[:])
+			}
+			burstBuffers.Put(burst)
+		}
+	}
+	if writeErr != nil {
+		return nil, writeErr
 	}
 	if !errors.Is(readErr, io.EOF) {
 		return readErr, nil

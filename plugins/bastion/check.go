@@ -66,7 +66,7 @@ func (p *plugin) check(ctx context.Context, output cli.Output) error {
 	if err = cmp.Or(context.Cause(ctx), err); err != nil {
 		return err
 	}
-	p.Err.Status("")
+	p.Err.Status()
 	if output == cli.JSON {
 		err = p.Out.JSON(checkReport{console.SchemaVersion, target.Name, way.Via.String(), steps.failure() == nil, steps})
 	} else {
@@ -83,7 +83,7 @@ type walk struct {
 	router *route.Router
 	way    route.Route
 	target *kubeconfig.Target
-	status func(string)
+	status func(...string)
 }
 
 // run gives the steps up to the first that fails. Its own error means that it could not try.
