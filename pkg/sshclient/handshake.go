@@ -47,8 +47,10 @@ func (a *attempt) connect(ctx context.Context, from forwarder) (*Client, error) 
 	pauses := backoff{limit: time.Second}
 	var drop error
 	client, err := a.dialAndLogIn(ctx, from)
-	for errors.Is(err, errDropped) && pause(ctx, pauses.next()) {
-		drop = err
+	for errors.Is(err, errDropped) {
+		if drop = err; !pause(ctx, pauses.next()) {
+			break
+		}
 		client, err = a.dialAndLogIn(ctx, from)
 	}
 	switch cause := context.Cause(ctx); {

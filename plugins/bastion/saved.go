@@ -62,9 +62,6 @@ func save(ctx context.Context, file, cluster, via string, chosen mode) (kubeconf
 	if first.Backup == "" {
 		return second, err
 	}
-	if err != nil {
-		err = fmt.Errorf("beyond its bastion: %w", err)
-	}
 	return first, err
 }
 
@@ -100,7 +97,11 @@ func (p *plugin) editCluster(edit func(file, cluster string) (kubeconfig.Edit, e
 		if locked, ok := errors.AsType[*kubeconfig.LockedError](err); ok {
 			hint = "if no kubectl is running: rm " + shellescape.Quote(locked.Lock)
 		}
-		return cli.Hint(fmt.Errorf("%s was not changed: %w", console.ShortPath(file), err), "%s", hint)
+		outcome := "was not changed"
+		if result.Backup != "" {
+			outcome = "has the bastion, but not the mode"
+		}
+		return cli.Hint(fmt.Errorf("%s %s: %w", console.ShortPath(file), outcome, err), "%s", hint)
 	}
 	if result.Backup == "" {
 		p.Out.Printf("Cluster \"%s\" %s in %s.\n", cluster, unchanged, console.ShortPath(file))

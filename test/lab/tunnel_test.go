@@ -16,8 +16,8 @@ import (
 
 // servingPod is the spec of a pod that serves its name on 8080, and on 9000 counts a whole request's bytes.
 const servingPod = `{terminationGracePeriodSeconds: 0, containers: [{name: main, image: "lab.internal/busybox:1", stdin: true,
-  ports: [{name: http, containerPort: 8080}], readinessProbe: {periodSeconds: 1, exec: {command: [test, -e, /tmp/ready]}},
-  command: [sh, -c, 'hostname >/tmp/index.html; httpd -p 8080 -h /tmp; nc -ll -p 9000 -e wc -c & sleep 0.1; touch /tmp/ready;
+  ports: [{name: http, containerPort: 8080}], readinessProbe: {periodSeconds: 1, tcpSocket: {port: 9000}},
+  command: [sh, -c, 'hostname >/tmp/index.html; httpd -p 8080 -h /tmp; nc -ll -p 9000 -e wc -c &
     echo started; while read -r line; do echo "heard $line"; done']}]}`
 
 // tunnelNamespace makes a namespace with the manifests in it, and waits for the given number of Ready pods.

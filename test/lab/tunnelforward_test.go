@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/kubectl-belay/belay/test/internal/expect"
+	"github.com/kubectl-belay/belay/test/internal/shell"
 )
 
 // halfClose sends a request to $1, closes its sending side, and prints the answer's last line.
@@ -50,6 +51,18 @@ func TestForwardsReachPods(t *testing.T) {
 		counted := answers("9000")
 		expect.Equal(t, counted[1], counted[0])
 	})
+	t.Run("over SPDY, for a user who may not GET a WebSocket", func(t *testing.T) {
+		admin(t, "create", "role", "-n", "forwards", "look", "--verb=get", "--resource=pods")
+		admin(t, "create", "role", "-n", "forwards", "post", "--verb=create", "--resource=pods/portforward")
+		admin(t, "create", "rolebinding", "-n", "forwards", "look", "--role=look", "--user=limited")
+		limited := func() shell.Result {
+			return workstation().Script(t.Context(), `sed '/client-key-data/a\    as: limited' .kube/config |
+				kubectl bastion run --kubeconfig /dev/stdin --flatten -L A=forwards/pod/debug:http -- sh -c 'wget -qO- $A_ADDR'`)
+		}
+		expect.Error(t, limited(), 125, "forbidden", "get pods")
+		admin(t, "create", "rolebinding", "-n", "forwards", "post", "--role=post", "--user=limited")
+		expect.Equal(t, expect.OK(t, limited()), "debug")
+	})
 	t.Run("but not a port where nothing listens", func(t *testing.T) {
 		// The error has 500 ms to come back, which a machine under load can miss.
 		expect.Eventually(t, func() error {
@@ -60,10 +73,10 @@ func TestForwardsReachPods(t *testing.T) {
 	t.Run("with no bastion", func(t *testing.T) {
 		// The private network has the API server's address, but only its hosts have the name.
 		direct := lab.Workstation
-		direct.Prefix = append([]string{"ip", "netns", "exec", "belay-bastion", "env"}, "HOME="+lab.Home)
+		direct.Prefix = []string{"ip", "netns", "exec", "belay-bastion", "env", "-i", "PATH=/usr/bin:/bin", "HOME=" + lab.Home}
 		kubeconfig := expect.OK(t, workstation().Run(t.Context(), "sed", "s/api.lab.internal/10.201.0.11/", ".kube/config"))
 		expect.Equal(t, expect.OK(t, direct.Feeding(kubeconfig).Run(t.Context(), lab.Home+"/bin/kubectl-bastion", "run", "--kubeconfig", "/dev/stdin", "--flatten",
-			"-L", "A=forwards/pod/debug:http", "--", "sh", "-c", "wget --no-proxy -qO- $A_ADDR")), "debug")
+			"-L", "A=forwards/pod/debug:http", "--", "sh", "-c", "wget -qO- $A_ADDR")), "debug")
 	})
 	t.Run("after a client has quit and the pods have been replaced", func(t *testing.T) {
 		scope := workstation().Start(t.Context(), "kubectl", "bastion", "run", "-L", "WEB=forwards/svc/web:80", "-L", "DB=forwards/pod/db-0:http",

@@ -112,7 +112,7 @@ func TestJumpLoopIsRefused(t *testing.T) {
 
 // socketPath is short, as it must be: a test's own folder has the test's name in it.
 func (u *user) socketPath() string {
-	dir, err := os.MkdirTemp("", "socket") //nolint:usetesting // see above
+	dir, err := os.MkdirTemp("", "socket")
 	expect.NoError(u.t, err)
 	u.t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return dir + "/socket"

@@ -176,3 +176,21 @@ func TestDropBeforeTheLoginIsRetriedUntilTheDeadline(t *testing.T) {
 	expect.NoError(t, occupier.Close())
 	expect.OK(t, process.Wait())
 }
+
+func TestRejectedLoginIsNotRetried(t *testing.T) {
+	u := newUser(t)
+	served("AuthorizedKeysFile none")(u)
+	cable := u.cable()
+	expect.Error(t, u.tunnel("bastion"), 125, "was rejected", "ssh-add")
+	expect.Equal(t, cable.Dials(), 1)
+}
+
+func TestEveryPluginSharesAControlMaster(t *testing.T) {
+	forEachPlugin(t, func(t *testing.T, u *user, p plugin) {
+		u.startMaster()
+		expect.OK(t, p.run(u, "--via", "bastion"))
+		expect.Equal(t, u.loginsTo(u.bastion, api.Address), 1)
+		// The master was checked against other files than these.
+		p.expectBastionFailure(t, p.run(u, "--via", "bastion", "--ssh-known-hosts", u.write("empty", "")), "not known", "--ssh-accept-new")
+	})
+}

@@ -26,10 +26,12 @@ func announce(to *console.Stream, event sshclient.Event) {
 func (r *Router) Trace(ctx context.Context, route Route, newLogin bool, reached func(sshclient.Event)) (tunnel.DialFunc, error) {
 	options := r.options
 	options.Report = func(event sshclient.Event) {
-		if event.Kind == sshclient.HopReached || event.Kind == sshclient.MasterReached {
+		switch event.Kind {
+		case sshclient.HopReached, sshclient.MasterReached:
 			reached(event)
-		} else if event.Kind == sshclient.KeyNotRecorded {
+		case sshclient.KeyNotRecorded:
 			r.options.Report(event)
+		default: // the step that it spoils reports a loss
 		}
 	}
 	if newLogin {
