@@ -42,7 +42,9 @@ func TestCheckTimesEachHopAndThenTheAPI(t *testing.T) {
 
 func TestCheckTellsTheFailuresApart(t *testing.T) {
 	t.Parallel()
-	kubeconfig := func(content func(*user) string) func(*user) { return func(u *user) { u.write(".kube/config", content(u)) } }
+	kubeconfig := func(content func(*user) string) func(*user) {
+		return func(u *user) { u.write(".kube/config", content(u)) }
+	}
 	servedBy := func(request pki.Request) func(*user) {
 		return kubeconfig(func(u *user) string {
 			return pki.Kubeconfig(gateway(u.t, "", api.CA.Issue(request)), api.CA, api.Admin)

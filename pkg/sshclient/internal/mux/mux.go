@@ -74,7 +74,7 @@ func (m *Master) DialContext(ctx context.Context, _, address string) (net.Conn, 
 			Kind, ID       uint32
 			Reserved, Host string
 			Port           uint32
-		}{Kind: kindStdioForward, Host: host, Port: uint32(uint16(port))})
+		}{Kind: kindStdioForward, Host: host, Port: uint32(port)}) //nolint:gosec // it was parsed as 16 bits
 		// The socket stands for both the standard input and the standard output.
 		if err := errors.Join(send(control, request), fdpass.Send(control, far), fdpass.Send(control, far)); err != nil {
 			return err
