@@ -53,8 +53,8 @@ func bastionPath(cluster string) []yamledit.Step {
 	return KindCluster.path(cluster, yamledit.Key("extensions"), yamledit.Item(bastionExtension))
 }
 
-// SetBastion saves via with the named cluster of the file. A saved mode stays.
-func SetBastion(ctx context.Context, path, cluster, via string) (Edit, error) {
+// SetBastion saves via with the named cluster of the file. With an empty mode, a saved one stays.
+func SetBastion(ctx context.Context, path, cluster, via, mode string) (Edit, error) {
 	field := func(name string) []yamledit.Step {
 		return slices.Concat(bastionPath(cluster), []yamledit.Step{yamledit.Key("extension"), yamledit.Key(name)})
 	}
@@ -66,14 +66,16 @@ func SetBastion(ctx context.Context, path, cluster, via string) (Edit, error) {
 		switch {
 		case errors.Is(err, ErrNewerBastion):
 			return nil, fmt.Errorf("the bastion of cluster %q stays: %w", cluster, err)
-		case saved.Via == via:
-			return document, nil
 		case saved.Version == 0:
-			if document, err = yamledit.Set(document, field("version"), bastionVersion); err != nil {
-				return nil, err
-			}
+			document, err = yamledit.Set(document, field("version"), bastionVersion)
 		}
-		return yamledit.Set(document, field("via"), via)
+		if err == nil && saved.Via != via {
+			document, err = yamledit.Set(document, field("via"), via)
+		}
+		if err == nil && mode != "" && saved.Mode != mode {
+			document, err = yamledit.Set(document, field("mode"), mode)
+		}
+		return document, err
 	})
 }
 

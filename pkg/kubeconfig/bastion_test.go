@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/kubectl-belay/belay/pkg/internal/seeded"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/yamledit"
 )
 
@@ -57,12 +58,12 @@ func isOneInsertion(before, after []byte) bool {
 func TestSetOnlyAddsAndUnsetRestoresEveryByte(outer *testing.T) {
 	path := newFile(outer, "")
 	vias := rapid.SampledFrom([]string{"gate", "yes", "null", "1.5", "10:22", "[::1]:22,b", "é@gate"})
-	rapid.Check(outer, func(t *rapid.T) {
+	seeded.Check(outer, func(t *rapid.T) {
 		before := drawFile(t)
 		must(t, os.WriteFile(path, before, 0o600))
 		for range 2 {
 			via := vias.Draw(t, "via")
-			_, err := SetBastion(outer.Context(), path, "prod", via)
+			_, err := SetBastion(outer.Context(), path, "prod", via, "")
 			must(t, err)
 			after := contentOf(t, path)
 			if savedIn(t, path) != (Bastion{Version: 1, Via: via}) || !isOneInsertion(before, after) || json.Valid(before) != json.Valid(after) {
@@ -80,7 +81,7 @@ func TestSetOnlyAddsAndUnsetRestoresEveryByte(outer *testing.T) {
 func TestSetFillsAnEmptyExtensionsList(t *testing.T) {
 	for _, empty := range []string{"", " []", " null # none", " ~"} {
 		path := newFile(t, plain+"    extensions:"+empty+"\nkind: Config\n")
-		_, err := SetBastion(t.Context(), path, "prod", "gate")
+		_, err := SetBastion(t.Context(), path, "prod", "gate", "")
 		if must(t, err); savedIn(t, path).Via != "gate" {
 			t.Errorf("%q gave:\n%s", empty, contentOf(t, path))
 		}
@@ -93,7 +94,7 @@ func TestVersion1StillOpensAndKeepsItsMode(t *testing.T) {
 	if got := savedIn(t, path); got != (Bastion{1, "ops@gate:2222,inner", "proxy"}) {
 		t.Fatalf("read %+v", got)
 	}
-	_, err := SetBastion(t.Context(), path, "prod", "other")
+	_, err := SetBastion(t.Context(), path, "prod", "other", "")
 	if must(t, err); string(contentOf(t, path)) != strings.Replace(fixture, "ops@gate:2222,inner", "other", 1) {
 		t.Fatalf("set gave:\n%s", contentOf(t, path))
 	}
@@ -107,7 +108,7 @@ func TestSetRefusesWhatItWouldDamage(t *testing.T) {
 		plain + "    extensions: [{name: belay/bastion, extension: {version: 2, via: [written, otherwise]}}]\n": ErrNewerBastion,
 	} {
 		path := newFile(t, content)
-		if _, err := SetBastion(t.Context(), path, "prod", "gate"); !errors.Is(err, want) || string(contentOf(t, path)) != content {
+		if _, err := SetBastion(t.Context(), path, "prod", "gate", ""); !errors.Is(err, want) || string(contentOf(t, path)) != content {
 			t.Errorf("got %v, and:\n%s", err, contentOf(t, path))
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/kubectl-belay/belay/pkg/internal/seeded"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/yamledit"
 )
 
@@ -65,7 +66,7 @@ func linesWithout(t *rapid.T, content []byte, names ...string) []string {
 
 func TestEditChangesOnlyItsOwnLinesAndUndoRestoresEveryByte(outer *testing.T) {
 	path := newFile(outer, "")
-	rapid.Check(outer, func(t *rapid.T) {
+	seeded.Check(outer, func(t *rapid.T) {
 		names := []string{"alpha", "bravo", "delta", "gamma"}[:rapid.IntRange(1, 4).Draw(t, "count")]
 		before := drawEntries(t, names)
 		must(t, os.WriteFile(path, before, 0o600))
@@ -115,7 +116,7 @@ func TestEditChangesOnlyItsOwnLinesAndUndoRestoresEveryByte(outer *testing.T) {
 
 func TestUnshareOnlyAddsACopy(outer *testing.T) {
 	path := newFile(outer, "")
-	rapid.Check(outer, func(t *rapid.T) {
+	seeded.Check(outer, func(t *rapid.T) {
 		must(t, os.WriteFile(path, drawEntries(t, []string{"alpha", "bravo"}), 0o600))
 		draft, err := Open(path)
 		must(t, err)

@@ -27,7 +27,7 @@ func TestEditKeepsModeOwnerAndSymlink(t *testing.T) {
 		return [3]uint32{uint32(info.Mode()), stat.Uid, stat.Gid}
 	}
 	before := describe()
-	_, err := SetBastion(t.Context(), link, "prod", "gate")
+	_, err := SetBastion(t.Context(), link, "prod", "gate", "")
 	must(t, err)
 	info, err := os.Lstat(link)
 	must(t, err)
@@ -48,7 +48,7 @@ func TestEditRefusesWhatARenameWouldGetRound(t *testing.T) {
 	} {
 		path := newFile(t, plain)
 		must(t, arrange(path))
-		if _, err := SetBastion(t.Context(), path, "prod", "gate"); err == nil || !strings.Contains(err.Error(), want) || string(contentOf(t, path)) != plain {
+		if _, err := SetBastion(t.Context(), path, "prod", "gate", ""); err == nil || !strings.Contains(err.Error(), want) || string(contentOf(t, path)) != plain {
 			t.Errorf("%s: got %v", want, err)
 		}
 	}

@@ -3,20 +3,11 @@ package kubeconfig
 import (
 	"bytes"
 	"encoding/json"
-	"flag"
 	"strings"
-	"testing"
 	"unicode/utf16"
 
 	"pgregory.net/rapid"
 )
-
-func TestMain(m *testing.M) {
-	// A fixed seed, unless one is given.
-	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.nofailfile", "true")
-	m.Run()
-}
 
 const asJSON = `{"clusters":[{"name":"other","cluster":{"server":"https://b"}},{"name":"prod","cluster":{"server":"https://é\"}"}}],"x":[1,null]}`
 

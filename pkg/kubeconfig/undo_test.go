@@ -54,7 +54,7 @@ func TestUndoRefusesANewerOrDamagedBackup(t *testing.T) {
 
 func TestUndoBringsBackADeletedFile(t *testing.T) {
 	path := newFile(t, plain)
-	_, err := SetBastion(t.Context(), path, "prod", "gate")
+	_, err := SetBastion(t.Context(), path, "prod", "gate", "")
 	must(t, errors.Join(err, os.Remove(path)))
 	if undo(t, path); string(contentOf(t, path)) != plain {
 		t.Errorf("got %s", contentOf(t, path))

@@ -1,7 +1,6 @@
 package bastion
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -43,26 +42,13 @@ DEST is [USER@]HOST[:PORT] or an ssh_config alias, or several with commas.
 				saved += fmt.Sprintf(", in %s mode,", chosen)
 			}
 			return p.editCluster(func(file, cluster string) (kubeconfig.Edit, error) {
-				return save(command.Context(), file, cluster, via, chosen)
+				return kubeconfig.SetBastion(command.Context(), file, cluster, via, string(chosen))
 			}, "now has "+saved, "already has "+saved)
 		},
 	}
 	command.Flags().Var(&chosen, "mode", "Save proxy or port as the cluster's mode too")
 	p.kube.AddTo(command.Flags())
 	return command
-}
-
-// save gives the first edit that changed the file, whose backup is the file as it was.
-func save(ctx context.Context, file, cluster, via string, chosen mode) (kubeconfig.Edit, error) {
-	first, err := kubeconfig.SetBastion(ctx, file, cluster, via)
-	if err != nil || chosen == "" {
-		return first, err
-	}
-	second, err := kubeconfig.SetBastionMode(ctx, file, cluster, string(chosen))
-	if first.Backup == "" {
-		return second, err
-	}
-	return first, err
 }
 
 func (p *plugin) unsetCommand() *cobra.Command {

@@ -85,6 +85,8 @@ func TestPortModeKeepsTLSChecksOnAndLeavesNoCache(t *testing.T) {
 
 func TestSavedModeAppliesUnlessTheFlagSaysOtherwise(t *testing.T) {
 	u := newUser(t)
+	expect.OK(t, u.sh("kubectl bastion set --mode port first; kubectl kubeconfig-audit undo --yes"))
+	expect.Equal(t, u.read(".kube/config"), adminKubeconfig())
 	expect.OK(t, u.sh("kubectl bastion set --mode port first; kubectl bastion set bastion; kubectl bastion list"), "in port mode", "  port  ")
 	expect.Lacks(t, expect.OK(t, u.inScope("env")), "K8S_AUTH_PROXY")
 	expect.OK(t, u.kubectl("bastion", "run", "--mode", "proxy", "--", "env"), "K8S_AUTH_PROXY")
