@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os/exec"
 	"slices"
+	"strings"
 	"time"
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -30,16 +31,25 @@ func (c *check) readPlugin() *Finding {
 	case plugin == nil:
 	case !slices.Contains(execVersions, plugin.APIVersion):
 		return newFinding(PluginUnusable, c.pluginPosition(), "kubectl does not speak the credential plugin version %s.", plugin.APIVersion).
-			hint("update %s, and make the kubeconfig again with it, so that it has %s", plugin.Command, execVersions[0])
+			hint("update %s, and make the kubeconfig again with it, so that it has %s", programOf(plugin), execVersions[0])
 	case !c.credential.isEmpty():
 		c.credential.exec = nil // client-go skips the plugin where it has another credential
 	default:
-		if _, err := exec.LookPath(plugin.Command); err != nil {
+		if _, err := exec.LookPath(plugin.Command); err != nil && programOf(plugin) != plugin.Command {
+			return newFinding(PluginUnusable, c.pluginPosition(), "The credential plugin's command, which starts with %q, names no program.", programOf(plugin)).
+				hint("put only the program in command, and its arguments in args")
+		} else if err != nil {
 			return newFinding(PluginUnusable, c.pluginPosition(), "The credential plugin %q is not installed.", plugin.Command).
 				hint("%s", cmp.Or(plugin.InstallHint, "install it, or correct its path"))
 		}
 	}
 	return nil
+}
+
+// programOf leaves out what may be a pasted command line, with a secret in it.
+func programOf(plugin *clientcmdapi.ExecConfig) string {
+	program, _, _ := strings.Cut(plugin.Command, " ")
+	return program
 }
 
 // runPlugin puts the plugin's credential in place, or says why there is none. The server has passed verification.

@@ -65,7 +65,7 @@ func (c *check) greet(ctx context.Context) *Finding {
 		return c.explainDistrust(ctx, untrusted)
 	}
 	// An alert is a server that has shown its certificate, and now insists on the client's.
-	if err != nil && !isOperation(err, tlsAlert) {
+	if err != nil && !isOperation(err, tlsAlert) && !errors.Is(err, probe.ErrHungUp) {
 		return c.notReached(err)
 	}
 	return nil

@@ -85,7 +85,7 @@ func (f *fixer) take(ctx context.Context, t trial, o offer, need Code) (trial, e
 		return last, fmt.Errorf("what the source of trust gives fails too, with %s: %s", still.Code, still.Message)
 	}
 	// The user's own CA may be a wider bundle that is still good.
-	if len(ca) > 0 && credential != nil && !need.isAboutTrust() {
+	if len(ca) > 0 && credential != nil && !need.isAboutTrust() && !t.check.target.Cluster.InsecureSkipTLSVerify {
 		if smaller, err := f.try(ctx, t, credential, true); err == nil && f.need(smaller.check) == nil {
 			return smaller, nil
 		}
@@ -100,10 +100,15 @@ func (f *fixer) checkSamePerson(c *check, o offer) error {
 		return nil
 	}
 	old := certs.Parse(Trust{}.content(user.ClientCertificateData, user.ClientCertificate))
-	if owner == nil && len(old) == 0 || owner != nil && len(old) > 0 && old[0].Subject.CommonName == owner.Subject.CommonName {
+	// A token does not say whose it is, so it fits only where the cluster has no other user.
+	config := c.source.Config
+	isOnlyUser := !slices.ContainsFunc(f.sharers(config, c.result.Name, kubeconfig.KindCluster), func(other string) bool {
+		return config.Uses(other, kubeconfig.KindUser) != config.Uses(c.result.Name, kubeconfig.KindUser)
+	})
+	if owner == nil && len(old) == 0 && isOnlyUser || owner != nil && len(old) > 0 && old[0].Subject.CommonName == owner.Subject.CommonName {
 		return nil
 	}
-	return errors.New("the fresh credential is another user's; to take it all the same, name this context with --context")
+	return errors.New("the fresh credential may be another user's; to take it all the same, name this context with --context")
 }
 
 // try applies the mendings to a copy of the draft, and checks the result.

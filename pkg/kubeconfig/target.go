@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"regexp"
+	"strings"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -97,16 +97,14 @@ func (t *Target) Address() string {
 	return net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), map[string]string{"https": "443", "http": "80"}[server.Scheme]))
 }
 
-// client-go quotes a proxy-url that it rejects, and with it any password.
-var urlPassword = regexp.MustCompile(`[^\s"/]+@`)
-
 // RESTConfig gives the configuration that kubectl would use, with every override. It runs nothing.
 func (t *Target) RESTConfig() (*rest.Config, error) {
 	// An auth provider saves its refreshed token through these rules.
 	rules := &clientcmd.ClientConfigLoadingRules{Precedence: t.config.Files()}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*t.config.merged, t.Name, &t.overrides, rules).ClientConfig()
-	if err != nil && t.Cluster.ProxyURL != "" {
-		err = errors.New(urlPassword.ReplaceAllString(err.Error(), "***@"))
+	// client-go quotes a proxy-url that it rejects, and with it any password.
+	if err != nil && strings.Contains(t.Cluster.ProxyURL, "@") && strings.Contains(err.Error(), "proxy") {
+		err = fmt.Errorf("the proxy-url of cluster %q is not a valid http, https or socks5 URL; a password in it must be percent-encoded", t.Context.Cluster)
 	}
 	return config, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"al.essio.dev/pkg/shellescape"
@@ -46,6 +47,13 @@ func (p *plugin) beginRepair(command *cobra.Command, paths []string, final route
 	}
 	for i, source := range s.sources {
 		s.sources[i] = withNeighbours(source, p.kube.Listed())
+		// Read again, a pipe would seem empty, and the contexts that draw on it would seem to dangle.
+		for _, file := range s.sources[i].Files {
+			if file != os.DevNull && isStream(file) {
+				s.router.Close()
+				return nil, cli.Hint(cli.Usage(fmt.Errorf("%s is a pipe, which %s would have to read twice", file, command.Name())), "save it to a file first")
+			}
+		}
 	}
 	return s, nil
 }

@@ -107,11 +107,13 @@ func withNeighbours(source audit.Source, listed []string) audit.Source {
 		return source
 	}
 	own, err := os.Stat(source.Files[0])
-	if err == nil && slices.ContainsFunc(listed, func(path string) bool {
+	at := slices.IndexFunc(listed, func(path string) bool {
 		other, err := os.Stat(path)
 		return err == nil && os.SameFile(own, other)
-	}) {
-		source.Only, source.Files = source.Files[0], slices.Concat(source.Files, listed)
+	})
+	if err == nil && at >= 0 {
+		// The order stays, since it decides which entries are in force.
+		source.Only, source.Files = listed[at], slices.Clone(listed)
 	}
 	return source
 }

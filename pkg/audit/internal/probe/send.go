@@ -5,10 +5,14 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
+	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -74,14 +78,18 @@ func (s Server) sendOnce(ctx context.Context, config *rest.Config, method, path 
 	if err != nil {
 		return answer{}, err
 	}
-	request, err := http.NewRequestWithContext(ctx, method, s.URL.JoinPath(path).String(), bytes.NewReader(body))
+	var shookHands atomic.Bool
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { shookHands.Store(s.URL.Scheme == "https") }})
+	request, err := http.NewRequestWithContext(traced, method, s.URL.JoinPath(path).String(), bytes.NewReader(body))
 	if err != nil {
 		return answer{}, err
 	}
 	request.Header.Set("Accept", "application/json")
 	request.Header.Set("Content-Type", "application/json")
 	response, err := transport.RoundTrip(request)
-	if err != nil {
+	if err != nil && ctx.Err() == nil && shookHands.Load() && isHangUp(err) {
+		return answer{}, fmt.Errorf("%w (%w)", ErrHungUp, err)
+	} else if err != nil {
 		return answer{}, cmp.Or(ctx.Err(), err) // the deadline also closes the connection
 	}
 	defer response.Body.Close()
@@ -95,6 +103,15 @@ func (s Server) sendOnce(ctx context.Context, config *rest.Config, method, path 
 		return got, ErrEndless
 	}
 	return got, err
+}
+
+// ErrHungUp is a server that passed verification and then closed the connection. Under TLS 1.3, that
+// is how it refuses a client certificate, or the lack of one: its alert may be lost in the reset.
+var ErrHungUp = errors.New("the server hung up after the TLS handshake")
+
+func isHangUp(err error) bool {
+	_, broken := errors.AsType[*net.OpError](err)
+	return broken || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)

@@ -40,7 +40,9 @@ func menders(tabWidth int) []mender {
 		{"a -data field is not in standard base64", standardBase64},
 		{"a -data field holds a path", replacing(`(`+dataField+`)-data("?:[ \t]*["']?[\w~./\\: -]*\.(?:crt|pem|key|cer)\b)`, "$1$2")},
 		{"a name or a token reads as a number or a truth value, and needs quotes", replacing(unquotedScalar, `$1"$2"$3`)},
-		{"true or false is in quotes", replacing(`((?:insecure-skip-tls-verify|disable-compression|provideClusterInfo)"?:[ \t]*)["'](true|false)["']`, "$1$2")},
+		{"true or false is in quotes", replacing(`((?:disable-compression|provideClusterInfo)"?:[ \t]*)["'](true|false)["']`, "$1$2")},
+		// Never "true": a repair must not be what turns verification off.
+		{"false is in quotes", replacing(`(insecure-skip-tls-verify"?:[ \t]*)["']false["']`, "${1}false")},
 	}
 }
 

@@ -36,6 +36,7 @@ var (
 	unknown    = regexp.MustCompile(`[^\s\x{a0},{}\[\]#-].*[^\s,{}\[\]]|[^\s\x{a0},{}\[\]#-]`)
 	comment    = regexp.MustCompile(`(^|\s)#`)
 	marker     = regexp.MustCompile("^(<<-?)?EO[TF]$|^```(yaml|json)?$")
+	urlLogin   = regexp.MustCompile(`://.*@`)
 	urlSecrets = regexp.MustCompile(`[^/"']*:.*@|[^/"']*@|\?[^"']*`)
 )
 
@@ -62,6 +63,8 @@ func Line(line string) string {
 	if marker.MatchString(line) {
 		return line
 	}
+	// Before the line is cut into fields, since a password may hold what would end one.
+	line = urlLogin.ReplaceAllString(line, "://x@")
 	if at := comment.FindStringIndex(line); at != nil {
 		return Line(line[:at[1]-1]) + "# " + mask
 	}

@@ -23,7 +23,7 @@ func TestOnlyWhatIsHarmlessIsShown(t *testing.T) {
 		"# token: SECRET", "# name: SECRET", "name: a # SECRET", "token: a # user: SECRET", "SECRET", "  SECRET=\\", "SECRET: a", "    - --token=SECRET",
 		"password: a SECRET", "password: a,SECRET", "password: a#SECRET", `password: "a, name: SECRET"`, "args: [--key, SECRET]", "value: SECRET",
 		"id-token: SECRET", "client-key: SECRET", "tokenFile: SECRET", "certificate-authority-data: SECRET", `"a\n  token: SECRET\n"`, "user: token:SECRET x",
-		`client-secret: "user: SECRET"`,
+		`client-secret: "user: SECRET"`, "proxy-url: http://me:SECRET,x@gate", "server: https://me:SECRET#x@a", "proxy-url: http://me:SECRET[@gate",
 	} {
 		if got := Line(line); strings.Contains(got, "SECRET") {
 			t.Errorf("%q gave %q", line, got)
