@@ -25,8 +25,10 @@ test-full:
 bench:
 	go test -tags bench -run '^$$' -bench . -benchtime 1x -timeout 60m -p 1 ./test/bench/...
 
+# A cache that clones share would report one clone's findings under another's paths.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/dist/lint-cache
 lint:
-	bin=$$(test/tools/install lint) && "$$bin/shellcheck" --external-sources $(SCRIPTS) && "$$bin/golangci-lint" run --build-tags $(TAGS)
+	@bin=$$(test/tools/install lint) && "$$bin/shellcheck" --external-sources $(SCRIPTS) && "$$bin/golangci-lint" run --build-tags $(TAGS)
 
 vet:
 	go vet -tags $(TAGS) ./...
