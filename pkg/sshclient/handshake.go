@@ -18,6 +18,8 @@ type attempt struct {
 	position     int
 	identityFile string
 	clock        *clock
+	// lastWords are those of a ProxyCommand that was still running at the deadline.
+	lastWords string
 }
 
 // errDropped is how sshd turns away a connection past its MaxStartups.
@@ -59,7 +61,10 @@ func (a *attempt) connect(ctx context.Context, from forwarder) (*Client, error) 
 	case errors.Is(cause, ErrSilent) && drop != nil:
 		return nil, drop
 	case errors.Is(cause, ErrSilent):
-		return nil, a.fail(TimedOut, because(ErrSilent, "no SSH answer from %s within %s", a.address(), a.limit().Round(time.Millisecond)))
+		if a.lastWords != "" {
+			a.lastWords = "; its ProxyCommand said: " + a.lastWords
+		}
+		return nil, a.fail(TimedOut, because(ErrSilent, "no SSH answer from %s within %s%s", a.address(), a.limit().Round(time.Millisecond), a.lastWords))
 	case cause != nil:
 		return nil, cause
 	}
@@ -95,6 +100,9 @@ func (a *attempt) dialAndLogIn(ctx context.Context, from forwarder) (*Client, er
 		return client, err
 	case <-ctx.Done():
 		_ = conn.Close()
+		if proxy, ok := conn.(proxyCommand); ok {
+			a.lastWords = proxy.stop()
+		}
 		return nil, ctx.Err()
 	}
 }

@@ -138,24 +138,38 @@ func (s *settings) seconds(name keyword, fallback time.Duration) time.Duration {
 	return fallback
 }
 
-// paths splits a list of files. ssh joins them with spaces and no quotes, so a word that
-// cannot start a path continues the one before it.
+// paths splits a list of files. ssh joins them with spaces and no quotes, so a word that cannot
+// start a path continues the one before it, unless only the two apart lead to a file.
 func (s *settings) paths(name keyword) []string {
 	var paths []string
 	if s.optional(name) == "" {
 		return nil
 	}
+	// ssh has already expanded some of these lists, so a path that exists is taken as it is.
+	expanded := func(path string) string {
+		if isFile(path) {
+			return path
+		}
+		return s.expandPath(path)
+	}
 	for word := range strings.FieldsSeq(strings.Join(s.values[name], " ")) {
-		if len(paths) == 0 || filepath.IsAbs(word) || strings.ContainsAny(word[:1], "~/%$_") {
+		last := len(paths) - 1
+		if last < 0 || filepath.IsAbs(word) || strings.ContainsAny(word[:1], "~/%$_") ||
+			!isFile(expanded(paths[last]+" "+word)) && (isFile(expanded(paths[last])) || isFile(word)) {
 			paths = append(paths, word)
 		} else {
-			paths[len(paths)-1] += " " + word
+			paths[last] += " " + word
 		}
 	}
 	for i, path := range paths {
-		paths[i] = s.expandPath(path)
+		paths[i] = expanded(path)
 	}
 	return paths
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
 }
 
 func localUser() string {

@@ -17,6 +17,9 @@ import (
 // overlayFlags are those of kubectl's flags that the overlay and KUBECONFIG can carry to any program.
 var overlayFlags = []string{"kubeconfig", "context", "cluster", "user", "namespace"}
 
+// bypassVariables make helm or Ansible pass over the overlay's cluster.
+var bypassVariables = []string{"HELM_KUBECONTEXT", "HELM_KUBEAPISERVER", "K8S_AUTH_KUBECONFIG", "K8S_AUTH_HOST"}
+
 func (p *plugin) runKubectl(ctx context.Context, args []string) error {
 	if len(args) == 0 {
 		return cli.Hint(cli.Usage(errors.New("there is no kubectl command to run")), "put it after \"--\": kubectl bastion -- get nodes")
@@ -47,8 +50,8 @@ func (p *plugin) runKubectl(ctx context.Context, args []string) error {
 	for _, flag := range line.selecting {
 		*selectors[flag.Name] = flag.Value
 	}
-	// The overlay carries the selection. kubectl itself takes the rest, credentials among them.
-	passed := slices.DeleteFunc(given, func(flag kubeflags.Given) bool { return selectors[flag.Name] != nil })
+	// --kubeconfig would hide the overlay. kubectl takes all the rest: even --context, or a default in kuberc would win over it.
+	passed := slices.DeleteFunc(given, func(flag kubeflags.Given) bool { return flag.Name == "kubeconfig" })
 	return p.inTunnel(ctx, func(_ *kubeconfig.Target, scope *tunnel.Scope) error {
 		p.showForwards(scope, false)
 		return kubectl.run(ctx, withFlags(line.args, passed), scope.Environ(os.Environ()))
@@ -71,6 +74,11 @@ func (p *plugin) runProgram(ctx context.Context, args []string) error {
 		return err
 	}
 	return p.inTunnel(ctx, func(target *kubeconfig.Target, scope *tunnel.Scope) error {
+		for _, name := range bypassVariables {
+			if os.Getenv(name) != "" {
+				p.Err.Printf("%s $%s is set, and may take the command round the tunnel\n", p.Err.Warn("warning:"), name)
+			}
+		}
 		p.showForwards(scope, opensShell && p.Interactive())
 		if opensShell && p.Interactive() {
 			p.Err.Printf("This shell reaches context %s. Type exit to leave it and close the tunnel.\n", p.Err.Strong(target.Name))

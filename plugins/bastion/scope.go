@@ -99,7 +99,7 @@ func checkTunnellable(target *kubeconfig.Target, way route.Route, flatten bool) 
 
 func (p *plugin) reportKept(who string, paths ...string) {
 	for _, path := range paths {
-		p.Err.Printf("%s %s saved settings into the temporary kubeconfig, not into yours; a copy is in %s\n",
+		p.Err.Printf("%s %s saved settings into the temporary kubeconfig, not into yours; a copy is in %s, and may hold credentials\n",
 			p.Err.Warn("warning:"), who, console.ShortPath(path))
 	}
 }

@@ -209,3 +209,22 @@ func TestScopeInsideAScopeKeepsTheChosenContext(t *testing.T) {
 		"--", "sh", "-c", `cd /; kubectl bastion run -- sh -c "$0" "$KUBECTL_BASTION_PROXY"`, inner)
 	expect.Exit(t, result, 0, "other-admin@other", "in shop namespace")
 }
+
+func TestKubercDefaultCannotOverrideAGivenContext(t *testing.T) {
+	u := newUser(t)
+	u.write("other", strings.ReplaceAll(strings.Replace(adminKubeconfig(), api.Address, closedPort, 1), "kubernetes", "other"))
+	u.write(".kube/kuberc", "apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\ndefaults: [{command: get, options: [{name: context, default: other-admin@other}]}]\n")
+	u = u.with("KUBECONFIG=.kube/config:other")
+	expect.Exit(t, u.kubectl("get", "namespace", "default"), 1, closedPort)
+	expect.OK(t, u.kubectl("bastion", "--via", "bastion", "--context", currentContext, "--", "get", "namespace", "default"))
+}
+
+func TestVariableThatLeadsRoundTheTunnelGetsAWarning(t *testing.T) {
+	expect.OK(t, newUser(t).with("HELM_KUBECONTEXT=other").inScope("true"), "warning: $HELM_KUBECONTEXT is set")
+}
+
+func TestWaitingProxyCommandIsQuotedAtTheDeadline(t *testing.T) {
+	u := newUser(t)
+	u.sshConfig("Host bastion", " ProxyCommand sh -c 'echo open your browser >&2; exec sleep 60'")
+	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--ssh-timeout", "3s", "--", "true"), 125, "its ProxyCommand said: open your browser", "--ssh-timeout")
+}

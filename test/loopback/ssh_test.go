@@ -60,6 +60,14 @@ func TestConnectsExactlyWhereSSHDoes(t *testing.T) {
 		"negated":                   {arrange: knownHosts("[*]:PORT,!NAME KEY"), refusal: "not known"},
 		"revoked":                   {arrange: knownHosts("NAME KEY", "@revoked * KEY"), refusal: "revoked"},
 		"hashed":                    {arrange: func(u *user) { expect.OK(u.t, u.sh("ssh-keygen -H -f .ssh/known_hosts")) }},
+		"changed, with a relative file listed after": {refusal: "has changed", arrange: func(u *user) {
+			u.sshConfig("StrictHostKeyChecking accept-new", "UserKnownHostsFile "+u.path(".ssh/known_hosts")+" second")
+			knownHosts("NAME OTHER")(u)
+		}},
+		"changed, in a folder with a percent sign": {refusal: "has changed", arrange: func(u *user) {
+			u.write("a%h/hosts", u.bastion.KnownHostsName()+" "+sshd.NewKey().Public+"\n")
+			u.sshConfig("StrictHostKeyChecking accept-new", `UserKnownHostsFile "`+strings.ReplaceAll(u.path("a%h/hosts"), "%", "%%")+`"`)
+		}},
 		"HostKeyAlias": {arrange: func(u *user) {
 			u.sshConfig("HostKeyAlias gate")
 			knownHosts("gate KEY")(u)

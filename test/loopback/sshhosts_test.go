@@ -49,6 +49,7 @@ func TestTrustsHostCertificatesExactlyWhereSSHDoes(t *testing.T) {
 		"valid":                    {arrange: valid},
 		"wildcard principal":       {arrange: certifiedHost("-h -n '127.0.*'")},
 		"principal is the alias":   {arrange: all(certifiedHost("-h -n gate"), configured("HostKeyAlias gate"), typed(`echo "@cert-authority gate $(cat ca.pub)" >.ssh/known_hosts`))},
+		"no principal":             {arrange: certifiedHost("-h"), refusal: "not known"},
 		"another principal":        {arrange: certifiedHost("-h -n elsewhere"), refusal: "not known"},
 		"expired":                  {arrange: certifiedHost("-h -n 127.0.0.1 -V 20200101:20200102"), refusal: "not known"},
 		"authority of other hosts": {arrange: all(valid, typed(`echo "@cert-authority *.example $(cat ca.pub)" >.ssh/known_hosts`)), refusal: "not known"},
