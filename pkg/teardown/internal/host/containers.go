@@ -121,13 +121,15 @@ func (h *Host) terminate(ctx context.Context, grace time.Duration) error {
 }
 
 // forgetScript restarts containerd, whose CRI plugin keeps its own records of what ctr removed.
-// Other containers run on through that, unless the unit would take them with it.
+// Other containers run on through that, unless the unit would take them with it. reset-failed
+// clears the start limit, which a few quick reruns would reach, leaving containerd down.
 const forgetScript = `
 show() { systemctl show containerd.service -p "$1" --value; }
 if [ "$(show ActiveState)" != active ]; then :
 elif [ "$(show KillMode)" != process ] || [ -n "$(show BoundBy)" ]; then
   echo "containerd was not restarted, since that would stop other containers. Restart it before the machine joins again."
 else
+  systemctl reset-failed containerd.service
   systemctl restart --job-mode=ignore-dependencies containerd.service
   ctr version >/dev/null
   if [ "$(ctr sandboxes list 2>/dev/null | wc -l)" -gt 1 ]; then
