@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/kubectl-belay/belay/pkg/internal/safefile"
 	"github.com/kubectl-belay/belay/pkg/internal/userdir"
-	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/safefile"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/safefile"
+	"github.com/kubectl-belay/belay/pkg/internal/safefile"
 )
 
 // Why a commit is refused.

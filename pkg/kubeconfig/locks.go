@@ -7,7 +7,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/safefile"
+	"github.com/kubectl-belay/belay/pkg/internal/safefile"
 )
 
 // LockedError means that another program holds the file's lock, or crashed while it did.
