@@ -3,9 +3,9 @@
 package loopback
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -95,19 +95,46 @@ func TestReadOnlyFileAndStaleLockAreRefusedWithTheirRemedy(t *testing.T) {
 
 func TestKubectlWritingAtTheSameTimeLosesNoneOfItsChanges(t *testing.T) {
 	u := newAuditor(t)
-	for range repeats(3, 30) {
+	const addUsers = `for i in 1 2 3 4 5 6; do kubectl config set-credentials "u$i" --username=a; done`
+	for range repeats(2, 30) {
 		u.write(homeConfig, withDangling(adminKubeconfig()))
-		// kubectl gives up at once on a lock, so only what it says that it did must be there.
-		writer := u.Start(t.Context(), "sh", "-c", `for i in 1 2 3 4 5 6; do kubectl config set-credentials "u$i" --username=a; done`)
+		writer := u.Start(t.Context(), "sh", "-c", addUsers)
 		pruned := u.audit("prune", "--yes", "--context=gone")
 		written := writer.Wait()
-		users := expect.OK(t, u.kubectl("config", "get-users"))
-		for i := 1; i <= 6; i++ {
-			if name := fmt.Sprint("u", i); strings.Contains(written.Stdout, `"`+name+`" set`) && !strings.Contains(users, name) {
-				t.Fatalf("%s is lost after %s", name, pruned)
-			}
+		if pruned.Code == 0 {
+			expect.Contains(t, pruned.Stdout, "is done")
+		} else {
+			expect.Exit(t, pruned, 1, "was not changed", "another program")
+		}
+		// kubectl reads before it locks, so its write may have brought the context back.
+		expect.OK(t, u.audit("prune", "--yes"))
+		expect.Equal(t, expect.OK(t, u.kubectl("config", "get-contexts", "-o", "name")), currentContext)
+
+		// kubectl gives up at once on a lock, so only what it says that it did must be there.
+		added := regexp.MustCompile(`"(u\d)" set`).FindAllStringSubmatch(written.Stdout, -1)
+		if len(added) == 0 {
+			t.Fatalf("kubectl wrote nothing: %s", written)
+		}
+		for _, match := range added {
+			expect.Contains(t, u.read(homeConfig), "name: "+match[1])
 		}
 		expect.Equal(t, u.kubectlWorks(), true)
 		expect.Equal(t, expect.OK(t, u.sh("ls -A .kube | grep config")), "config")
 	}
+}
+
+func TestKubectlWritingDuringThePromptStopsThePrune(t *testing.T) {
+	u := newAuditor(t)
+	u.write(homeConfig, withDangling(adminKubeconfig()))
+	terminal := u.OnTerminal(t.Context(), "kubectl", "kubeconfig-audit", "prune", "--context=gone")
+	expect.Output(t, terminal.Output, `\[y/N\]`)
+	expect.OK(t, u.kubectl("config", "set-credentials", "later", "--username=a"))
+	written := u.read(homeConfig)
+	terminal.Type("y\n")
+	expect.Exit(t, terminal.Wait(), 1, "another program changed it")
+	expect.Equal(t, u.read(homeConfig), written)
+
+	expect.OK(t, u.audit("prune", "--yes", "--context=gone"))
+	expect.Contains(t, u.read(homeConfig), "name: later")
+	expect.Lacks(t, u.read(homeConfig), "gone")
 }
