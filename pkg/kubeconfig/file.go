@@ -15,13 +15,6 @@ import (
 	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/yamledit"
 )
 
-// The limits are far above any real kubeconfig, and keep a hostile one from taking the machine's memory.
-const (
-	maxFileSize = 64 << 20
-	maxDepth    = 200
-	maxNodes    = 2_000_000
-)
-
 // file never changes once it is parsed.
 type file struct {
 	path   string
@@ -55,10 +48,6 @@ func readAll(name string, from io.Reader) ([]byte, error) {
 	return content, nil
 }
 
-func tooLarge(path string) *InvalidError {
-	return invalidAt(path, 0, "it is larger than %d MiB", maxFileSize>>20)
-}
-
 // parse fails with an *InvalidError.
 func parse(path string, content []byte) (*file, error) {
 	f, err := decode(path, content)
@@ -85,19 +74,22 @@ func isFlattened(f *file, content []byte) bool {
 // decode's error may quote secrets, unless it is an *InvalidError. The file comes with it.
 func decode(path string, content []byte) (*file, error) {
 	f := &file{path: path}
-	var err error
+	err := checkText(path, content)
+	if err != nil {
+		return f, err
+	}
 	f.document, err = yamledit.Parse(content)
-	var extent yamledit.Extent
-	if err == nil {
-		extent = f.document.Measure()
+	if err != nil && strings.Contains(err.Error(), "exceeded max depth") {
+		return f, tooDeep(path)
 	}
-	switch {
-	case extent.Depth > maxDepth || err != nil && strings.Contains(err.Error(), "exceeded max depth"):
-		return f, invalidAt(path, 0, "it nests deeper than %d levels", maxDepth)
-	case extent.Nodes > maxNodes || extent.Bytes > maxFileSize:
-		return f, invalidAt(path, 0, "with its aliases written out, it would have over %d values or %d MiB", maxNodes, maxFileSize>>20)
+	if f.document != nil {
+		err = checkExtent(path, f.document.Measure())
+		if err != nil {
+			return f, err
+		}
 	}
-	if f.config, err = clientcmd.Load(content); err != nil {
+	f.config, err = clientcmd.Load(content)
+	if err != nil {
 		return f, err
 	}
 	for _, cluster := range f.config.Clusters {

@@ -90,8 +90,13 @@ func (t *Target) Address() string {
 	return net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), map[string]string{"https": "443", "http": "80"}[server.Scheme]))
 }
 
-// RESTConfig gives the configuration that kubectl would use, with every override. It runs nothing.
+// RESTConfig gives the configuration that kubectl would use, with every override. It runs nothing,
+// and fails where CheckFiles does.
 func (t *Target) RESTConfig() (*rest.Config, error) {
+	err := t.CheckFiles()
+	if err != nil {
+		return nil, err
+	}
 	// An auth provider saves its refreshed token through these rules.
 	rules := &clientcmd.ClientConfigLoadingRules{Precedence: t.config.Files()}
 	// client-go writes the cluster's settings into the user's exec, which other contexts may share.

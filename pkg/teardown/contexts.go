@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 
 	"github.com/kubectl-belay/belay/pkg/internal/certs"
 	"github.com/kubectl-belay/belay/pkg/internal/kubeapi"
+	"github.com/kubectl-belay/belay/pkg/internal/namedfile"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/host"
 )
@@ -54,7 +54,7 @@ func (f *Facts) judgeContexts(ctx context.Context, config *kubeconfig.Config, li
 
 func (f *Facts) judgeContext(ctx context.Context, target *kubeconfig.Target, live bool) verdict {
 	ours := f.whole.entrance()
-	trusts := certs.Pins(dataOrFile(target.Cluster.CertificateAuthorityData, target.Cluster.CertificateAuthority))
+	trusts := certs.Pins(namedfile.Content(target.Cluster.CertificateAuthorityData, target.Cluster.CertificateAuthority))
 	sharesCA := host.Owner{CAs: slices.Concat(f.cas, ours.Trusts)}.SharesCA(trusts)
 	v := verdict{digest: digestOf(target, trusts)}
 	switch sameCA := sharesCA || len(trusts)+len(ours.Trusts) == 0 && target.Address() == ours.Server; {
@@ -114,13 +114,6 @@ func (f *Facts) disprove(ctx context.Context, target *kubeconfig.Target, ours en
 	return ""
 }
 
-func dataOrFile(data []byte, file string) []byte {
-	if len(data) == 0 && file != "" {
-		data, _ = os.ReadFile(file) // one that cannot be read holds nothing
-	}
-	return data
-}
-
 // digestOf changes if the context comes to lead elsewhere, or gets a later cluster's credential.
 func digestOf(target *kubeconfig.Target, trusts []certs.Pin) string {
 	saved, _ := kubeconfig.SavedBastion(target.Cluster)
@@ -130,7 +123,7 @@ func digestOf(target *kubeconfig.Target, trusts []certs.Pin) string {
 	}
 	plugin, _ := json.Marshal(user.Exec) // it holds only what a file gave
 	facts := fmt.Appendf(nil, "%q %q", trusts, []string{
-		target.Cluster.Server, target.Cluster.ProxyURL, saved.Via, string(dataOrFile(user.ClientCertificateData, user.ClientCertificate)), user.Token,
+		target.Cluster.Server, target.Cluster.ProxyURL, saved.Via, string(namedfile.Content(user.ClientCertificateData, user.ClientCertificate)), user.Token,
 		user.TokenFile, string(plugin),
 	})
 	return fmt.Sprintf("sha256:%x", sha256.Sum256(facts))

@@ -42,6 +42,9 @@ func (s *Scope) newOverlay() ([]byte, error) {
 	if !s.options.Flatten {
 		return clientcmd.Write(overlay)
 	}
+	if err := target.CheckFiles(); err != nil {
+		return nil, fmt.Errorf("the kubeconfig cannot be flattened: %w", err)
+	}
 	if target.User != nil {
 		if target.User.AuthProvider != nil {
 			return nil, fmt.Errorf("user %q: %w", target.Context.AuthInfo, ErrRotatingLogin)

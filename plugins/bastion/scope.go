@@ -49,7 +49,7 @@ func (p *plugin) inTunnel(ctx context.Context, command func(*kubeconfig.Target, 
 
 // scopeOptions adds the cluster, and the way to it, to what the flags gave. It opens no connection.
 func (p *plugin) scopeOptions(router *route.Router, options tunnel.Options) (tunnel.Options, error) {
-	target, err := p.kube.Select()
+	target, err := p.kube.SelectForClient()
 	if err != nil {
 		return options, err
 	}

@@ -87,6 +87,20 @@ func (f *Flags) Select() (*kubeconfig.Target, error) {
 	return target, nil
 }
 
+// SelectForClient is Select for a context that is handed to another program, which would read its
+// files without a limit.
+func (f *Flags) SelectForClient() (*kubeconfig.Target, error) {
+	target, err := f.Select()
+	if err != nil {
+		return nil, err
+	}
+	err = target.CheckFiles()
+	if err != nil {
+		return nil, cli.Hint(err, "name a regular file there, or embed its content")
+	}
+	return target, nil
+}
+
 // ExplainSelect adds a hint to an error of Config.Select.
 func ExplainSelect(config *kubeconfig.Config, err error) error {
 	const mostShown = 5
