@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubectl-belay/belay/pkg/audit/internal/identity"
 	"github.com/kubectl-belay/belay/pkg/internal/probe"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
@@ -19,6 +20,8 @@ type check struct {
 	server     probe.Server
 	route      Route
 	credential credential
+	// reviewed is who the server takes the credential for, unless the context impersonates.
+	reviewed identity.Identity
 	// skew is how far the server's clock is ahead of this machine's.
 	skew time.Duration
 	// captors are entries of this context's own file, in whose place it gets those of an earlier one.
@@ -83,7 +86,7 @@ func (c *check) diagnose(ctx context.Context) {
 func (c *check) addWarnings() {
 	if c.server.Config.Insecure {
 		c.add(newFinding(InsecureTLS, c.target.Locate(kubeconfig.KindCluster, "insecure-skip-tls-verify"),
-			"The server's certificate is not checked, so anyone on the way can pose as it.").hint("%s", c.fetchAgain()).asWarning())
+			"The server's certificate is not checked, so anyone on the way can pose as it.").hint("%s", c.fetchCA()).asWarning())
 	}
 	c.add(c.harmlessFault())
 	c.add(c.skewWarning())

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
@@ -14,7 +12,9 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/keyutil"
 
+	"github.com/kubectl-belay/belay/pkg/audit/internal/identity"
 	"github.com/kubectl-belay/belay/pkg/internal/certs"
+	"github.com/kubectl-belay/belay/pkg/internal/namedfile"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
 
@@ -36,7 +36,7 @@ func (c *check) readCredential() *Finding {
 	c.credential = credential{token: config.BearerToken, hasPassword: config.Username != "", exec: config.ExecProvider, provider: config.AuthProvider}
 	config.ExecProvider, config.AuthProvider, config.AuthConfigPersister = nil, nil, nil
 	// client-go prefers the file to the field, and trims only what it reads from the file.
-	if content, err := readReferenced(config.BearerTokenFile); err == nil && len(bytes.TrimSpace(content)) > 0 {
+	if content, err := namedfile.Read(config.BearerTokenFile); err == nil && len(bytes.TrimSpace(content)) > 0 {
 		c.credential.token = string(bytes.TrimSpace(content))
 	}
 	config.BearerToken, config.BearerTokenFile = c.credential.token, ""
@@ -104,22 +104,7 @@ func (k credential) redact(text string) string {
 	return text
 }
 
-// lastEncodable is the end of the year 9999, past which JSON has no form for a time.
-const lastEncodable = 253402300799
-
-// tokenExpiry is zero unless the token is a JWT that has one.
-func (k credential) tokenExpiry() time.Time {
-	parts := strings.Split(k.token, ".")
-	if len(parts) != 3 {
-		return time.Time{}
-	}
-	var claims struct{ Exp int64 }
-	payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
-	if json.Unmarshal(payload, &claims) != nil || claims.Exp <= 0 || claims.Exp > lastEncodable {
-		return time.Time{}
-	}
-	return time.Unix(claims.Exp, 0).UTC()
-}
+func (k credential) tokenExpiry() time.Time { return identity.TokenExpiry(k.token) }
 
 // expiry is that of the credential that works: the server tries the certificate first.
 func (k credential) expiry(now time.Time) time.Time {

@@ -43,7 +43,7 @@ func (c *check) readEntries() *Finding {
 		return newFinding(FileInvalid, c.target.Locate(kubeconfig.KindCluster, "insecure-skip-tls-verify"),
 			"kubectl refuses a cluster that has both a CA and insecure-skip-tls-verify.").hint("remove insecure-skip-tls-verify")
 	case len(config.CAData) > 0 && len(certs.Parse(config.CAData)) == 0:
-		return newFinding(CAInvalid, c.caPosition(), "The CA holds no certificate: %s.", describeDamage(config.CAData)).hint("%s", c.fetchAgain())
+		return newFinding(CAInvalid, c.caPosition(), "The CA holds no certificate: %s.", describeDamage(config.CAData)).hint("%s", c.fetchCA())
 	}
 	return c.readCredential()
 }

@@ -42,6 +42,7 @@ func PlanFix(ctx context.Context, sources []Source, trust Trust, options Options
 			return nil, err
 		}
 		plan.Drafts, plan.Steps, plan.proofs = append(plan.Drafts, f.Drafts...), append(plan.Steps, f.Steps...), append(plan.proofs, f.proofs...)
+		plan.Warnings = append(plan.Warnings, f.Warnings...)
 		plan.Left.Contexts, plan.Left.Findings = append(plan.Left.Contexts, f.Left.Contexts...), append(plan.Left.Findings, f.Left.Findings...)
 	}
 	return plan, nil
@@ -95,7 +96,7 @@ func (f *fixer) conclude(a *sourceAudit) {
 			return c.drawsOn(invalid.File) && (proof{trustOnly: f.isProved(c)}).isMetBy(c)
 		})
 		if i < 0 {
-			f.Steps, f.proofs = nil, nil
+			f.Steps, f.Warnings, f.proofs = nil, nil, nil
 			unproved := sourceAudit{Source: f.source}
 			unproved.Invalid = invalid
 			f.leave(nil, *unproved.invalidFinding(), notMendedLabel, "it can be mended, but then no context of it passes against its server")
@@ -163,6 +164,9 @@ func (f *fixer) fix(ctx context.Context, c *check) (err error) {
 	for _, what := range t.steps {
 		f.step(name, "%s", what)
 	}
+	if t.warning != "" {
+		f.Warnings = append(f.Warnings, Step{name, t.warning})
+	}
 	if left != nil && left.isError() {
 		f.leave(t.check, *left, notMendedLabel, "the CA is now right, but the credential is still rejected, and a pin gives no new one")
 	}
@@ -177,7 +181,11 @@ func starvation(err error) error {
 }
 
 func (f *fixer) leaveContext(c *check, finding Finding, refusal error) {
-	if errors.Is(refusal, errNoTrust) {
+	if errors.Is(refusal, errIdentityChange) {
+		finding.hint("%s; to become the other user, add --allow-identity-change", c.fetchOwn())
+	} else if errors.Is(refusal, errNoTrust) && !c.isInstallersAdmin() {
+		finding.hint("%s", c.fetchCA())
+	} else if errors.Is(refusal, errNoTrust) {
 		finding.hint("add --from FILE (a fresh kubeconfig), --from-host DEST (a control plane, over SSH) or --ca-hash sha256:HEX")
 	} else if hinted, ok := errors.AsType[*BastionError](refusal); ok && hinted.Hint != "" {
 		finding.hint("%s", hinted.Hint)

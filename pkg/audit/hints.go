@@ -7,7 +7,20 @@ import (
 )
 
 // fetchAgain is the remedy for entries that no longer fit their cluster.
-func (c *check) fetchAgain() string { return c.fix() + " --from-host CONTROL_PLANE  (or --from FILE)" }
+func (c *check) fetchAgain() string {
+	if !c.isInstallersAdmin() {
+		return c.fetchOwn()
+	}
+	return c.fix() + " --from-host CONTROL_PLANE  (or --from FILE)"
+}
+
+// fetchCA is fetchAgain where the credential may still be good.
+func (c *check) fetchCA() string {
+	if !c.isInstallersAdmin() {
+		return c.fetchOwn() + "  (for the CA alone: --ca-hash sha256:HEX)"
+	}
+	return c.fetchAgain()
+}
 
 func (c *check) fix() string { return c.source.command("fix", "--context="+c.result.Name) }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-belay/belay/pkg/internal/certs"
+	"github.com/kubectl-belay/belay/pkg/internal/namedfile"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
 
@@ -65,7 +66,7 @@ func embed(field string, data []byte) kubeconfig.FieldEdit {
 func (c *check) mendPEM(r reference, data []byte) []mending {
 	one := func(what string, edits ...kubeconfig.FieldEdit) []mending { return []mending{{r.kind, what, edits}} }
 	dropPath := kubeconfig.FieldEdit{Field: r.field}
-	inFile, err := readReferenced(r.path)
+	inFile, err := namedfile.Read(r.path)
 	switch {
 	case len(data) > 0 && r.path != "" && (err != nil || bytes.Equal(bytes.TrimSpace(inFile), bytes.TrimSpace(data))):
 		return one("remove "+r.field+", and keep "+r.field+"-data", dropPath)
@@ -102,7 +103,7 @@ func inHome(path string) string {
 		return ""
 	}
 	path = filepath.Join(home, homeInPath.ReplaceAllString(path, ""))
-	if _, err := readReferenced(path); err != nil {
+	if _, err := namedfile.Read(path); err != nil {
 		return ""
 	}
 	return path

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-belay/belay/pkg/internal/certs"
+	"github.com/kubectl-belay/belay/pkg/internal/namedfile"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
 
@@ -20,7 +21,10 @@ type Trust struct {
 	Fresh func(context.Context, *kubeconfig.Target) (*kubeconfig.Config, error)
 	// Remote says that Fresh's file is from another machine, so the paths in it must not be read here.
 	Remote bool
-	pin    certs.Pin
+	// AllowIdentityChange lets a repair take a credential with another name, or with more groups.
+	AllowIdentityChange bool
+
+	pin certs.Pin
 }
 
 // TrustPin takes the live CA where it has this pin, in kubeadm's form.
@@ -91,7 +95,7 @@ func (t Trust) content(embedded []byte, path string) []byte {
 	if len(embedded) > 0 || t.Remote {
 		return embedded
 	}
-	content, _ := readReferenced(path) // the proof fails without it
+	content, _ := namedfile.Read(path) // the proof fails without it
 	return content
 }
 

@@ -13,6 +13,8 @@ type Plan struct {
 	Drafts []*kubeconfig.Draft
 	// Steps say what the drafts do. A plan without steps changes nothing.
 	Steps []Step
+	// Warnings are about steps that change who the user is, or may. Show them with the diff.
+	Warnings []Step
 	// Left holds the errors that stay, each with the reason in its evidence.
 	Left Report
 

@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/kubectl-belay/belay/pkg/audit/internal/identity"
 	"github.com/kubectl-belay/belay/pkg/internal/cause"
 	"github.com/kubectl-belay/belay/pkg/internal/kubeapi"
 	"github.com/kubectl-belay/belay/pkg/internal/probe"
@@ -88,6 +89,9 @@ func (c *check) explainReply(reply probe.Reply) *Finding {
 			show("server", "%s", c.credential.redact(reply.Message)).hint("ask the cluster's administrator for access")
 	case reply.IsFromAPI():
 		c.accepted = true
+		if c.server.Config.Impersonate.UserName == "" {
+			c.reviewed = identity.Identity{Name: c.credential.redact(reply.User), Groups: reply.Groups}
+		}
 		c.result.User, c.result.Expires = c.credential.redact(reply.User), c.credential.expiry(c.serverNow())
 		return nil
 	case reply.Code == http.StatusBadRequest && c.server.URL.Scheme == "http":

@@ -3,9 +3,9 @@ package audit
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 
+	"github.com/kubectl-belay/belay/pkg/internal/namedfile"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
 
@@ -46,7 +46,7 @@ func (c *check) checkReferences(overTLS bool) *Finding {
 		if r.path == "" {
 			continue
 		}
-		_, err := readReferenced(r.path)
+		_, err := namedfile.Read(r.path)
 		if err == nil {
 			continue
 		}
@@ -70,20 +70,4 @@ func (c *check) checkReferences(overTLS bool) *Finding {
 	return nil
 }
 
-const (
-	longestPath       = 200
-	maxReferencedSize = 16 << 20
-)
-
-func readReferenced(path string) ([]byte, error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, errors.New("it is not a regular file")
-	case info.Size() > maxReferencedSize:
-		return nil, errors.New("it is far too large")
-	}
-	return os.ReadFile(path)
-}
+const longestPath = 200

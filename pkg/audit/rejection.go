@@ -76,6 +76,9 @@ func (c *check) expiredCertificate() *Finding {
 }
 
 func (c *check) renew() string {
+	if !c.isInstallersAdmin() {
+		return c.fetchOwn()
+	}
 	return "have it renewed (kubeadm: `kubeadm certs renew admin.conf`), then: " + c.fetchAgain()
 }
 
@@ -117,7 +120,7 @@ func (c *check) certainDistrust() *Finding {
 	if time.Now().Before(last.NotAfter) {
 		return nil
 	}
-	return newFinding(CAExpired, c.caPosition(), "Your CA expired on %s.", date(last.NotAfter)).hint("%s", c.fetchAgain())
+	return newFinding(CAExpired, c.caPosition(), "Your CA expired on %s.", date(last.NotAfter)).hint("%s", c.fetchCA())
 }
 
 // longestNotice is for a certificate of a year. One that lives for hours gets a tenth of its life.

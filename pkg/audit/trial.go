@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kubectl-belay/belay/pkg/internal/certs"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
 
@@ -24,6 +23,7 @@ type trial struct {
 	check   *check
 	steps   []string
 	touched []kubeconfig.Entry
+	warning string
 }
 
 // repair gives the reason where it finds no way. The trial then shows how far it got.
@@ -76,10 +76,9 @@ func (f *fixer) take(ctx context.Context, t trial, o offer, need Code) (trial, e
 			return last, err
 		}
 	}
+	// With the CA in place, a plugin may have run and shown whose its credential is.
+	old := slices.Concat(t.check.identities(), last.check.identities())
 	if credential != nil {
-		if err := f.checkSamePerson(t.check, o); err != nil {
-			return last, err
-		}
 		if last, err = f.try(ctx, t, slices.Concat(ca, credential), true); err != nil {
 			return last, err
 		}
@@ -87,31 +86,21 @@ func (f *fixer) take(ctx context.Context, t trial, o offer, need Code) (trial, e
 	if still := f.need(last.check); still != nil {
 		return last, fmt.Errorf("what the source of trust gives fails too, with %s: %s", still.Code, still.Message)
 	}
+	if credential == nil {
+		return last, nil
+	}
+	last.warning, err = f.checkIdentity(t.check, o, old, o.identities(last.check))
+	if err != nil {
+		return last, err
+	}
 	// The user's own CA may be a wider bundle that is still good.
-	if len(ca) > 0 && credential != nil && !need.isAboutTrust() && !t.check.target.Cluster.InsecureSkipTLSVerify {
+	if len(ca) > 0 && !need.isAboutTrust() && !t.check.target.Cluster.InsecureSkipTLSVerify {
 		if smaller, err := f.try(ctx, t, credential, true); err == nil && f.need(smaller.check) == nil {
+			smaller.warning = last.warning
 			return smaller, nil
 		}
 	}
 	return last, nil
-}
-
-// checkSamePerson keeps a repair of all contexts from making a cluster's viewer its administrator.
-func (f *fixer) checkSamePerson(c *check, o offer) error {
-	user, owner := c.target.User, o.owner()
-	if f.options.Overrides.CurrentContext != "" || user == nil || len(f.sharers(c.source.Config, c.result.Name, kubeconfig.KindCluster)) == 0 {
-		return nil
-	}
-	old := certs.Parse(Trust{}.content(user.ClientCertificateData, user.ClientCertificate))
-	// A token does not say whose it is, so it fits only where the cluster has no other user.
-	config := c.source.Config
-	isOnlyUser := !slices.ContainsFunc(f.sharers(config, c.result.Name, kubeconfig.KindCluster), func(other string) bool {
-		return config.Uses(other, kubeconfig.KindUser) != config.Uses(c.result.Name, kubeconfig.KindUser)
-	})
-	if owner == nil && len(old) == 0 && isOnlyUser || owner != nil && len(old) > 0 && old[0].Subject.CommonName == owner.Subject.CommonName {
-		return nil
-	}
-	return errors.New("the fresh credential may be another user's; to take it all the same, name this context with --context")
 }
 
 // try applies the mendings to a copy of the draft, and checks the result.

@@ -26,13 +26,13 @@ func (c *check) explainDistrust(ctx context.Context, failure *tls.CertificateVer
 	switch {
 	case len(yours) == 0 && !trustedBySystem(presented):
 		return newFinding(CAMissing, c.caPosition(), "The cluster has no CA, and this machine does not trust the server's issuer, %q.", issuerName(leaf)).
-			showLive(presented, claims).hint("%s", c.fetchAgain())
+			showLive(presented, claims).hint("%s", c.fetchCA())
 	case len(yours) > 0 && authority == nil:
 		return c.explainMismatch(presented, yours).showLive(presented, claims)
 	case authority != nil && c.isClockAtFault(authority):
 		return c.clockAtFault("Your CA", authority, c.caPosition())
 	case authority != nil && now.After(authority.NotAfter):
-		return newFinding(CAExpired, c.caPosition(), "Your CA has the right key, but its certificate expired on %s.", date(authority.NotAfter)).hint("%s", c.fetchAgain())
+		return newFinding(CAExpired, c.caPosition(), "Your CA has the right key, but its certificate expired on %s.", date(authority.NotAfter)).hint("%s", c.fetchCA())
 	}
 	for _, certificate := range presented {
 		if c.isClockAtFault(certificate) {
@@ -97,7 +97,7 @@ func (c *check) explainMismatch(presented, yours []*x509.Certificate) *Finding {
 		yours = yours[namesake : namesake+1]
 		finding = newFinding(CAMismatch, c.caPosition(),
 			"The server's CA has the name of yours (%q) but another key: the cluster was probably rebuilt.", issuer).
-			hint("%s", c.fetchAgain()).asGone()
+			hint("%s", c.fetchCA()).asGone()
 	case trustedBySystem(presented):
 		finding = newFinding(CAMismatch, c.caPosition(),
 			"The server's certificate is from %q, which this machine trusts but your file does not: the cluster moved to that CA, or something on the way inspects TLS.", issuer).
@@ -105,7 +105,7 @@ func (c *check) explainMismatch(presented, yours []*x509.Certificate) *Finding {
 	default:
 		finding = newFinding(CAMismatch, c.caPosition(),
 			"The server's certificate is from %q, not from your CA: this is another cluster, or something on the way inspects TLS.", issuer).
-			hint("check the address, and your VPN or proxy; if both are right: %s", c.fetchAgain())
+			hint("check the address, and your VPN or proxy; if both are right: %s", c.fetchCA())
 	}
 	for _, ca := range yours[:min(len(yours), mostCAsShown)] {
 		finding.showCA("yours", ca)

@@ -16,7 +16,8 @@ import (
 )
 
 type trustFlags struct {
-	file, host, pin string
+	file, host, pin     string
+	allowIdentityChange bool
 }
 
 func (p *plugin) fixCommand() *cobra.Command {
@@ -28,8 +29,9 @@ func (p *plugin) fixCommand() *cobra.Command {
 certain. A stale CA or credential needs a source of trust, since a rebuild and
 an interception look alike: --from, --from-host or --ca-hash.
 
-Your names, server address, namespace and saved bastion stay. The change is
-shown with its secrets masked, proved against the live server, and backed up.
+Your names, server address, namespace and saved bastion stay, and so does the
+user that you log in as. The change is shown with its secrets masked, proved
+against the live server, and backed up.
 
 Exit status: 0 no error is left; 1 one is; 2 bad usage, or fix could not run.`,
 		Example: `  kubectl kubeconfig-audit fix pasted.yaml
@@ -42,6 +44,8 @@ Exit status: 0 no error is left; 1 one is; 2 bad usage, or fix could not run.`,
 	flags.StringVar(&from.file, "from", "", "Take the CA and the credential from a fresh kubeconfig `FILE`")
 	flags.StringVar(&from.host, "from-host", "", "Take them from the admin kubeconfig of the control plane `DEST`, over SSH")
 	flags.StringVar(&from.pin, "ca-hash", "", "Take the live CA if it has this pin: `sha256:HEX`")
+	flags.BoolVar(&from.allowIdentityChange, "allow-identity-change", false,
+		"Take a credential that has another name, or more groups")
 	p.addEditFlags(flags)
 	p.addLiveFlags(flags, "the --from-host machine, or else the last hop")
 	return command
@@ -64,6 +68,7 @@ func (p *plugin) runFix(command *cobra.Command, paths []string, from trustFlags)
 	if host != nil {
 		trust = audit.Trust{Fresh: newFetcher(s.router, host).fetch, Remote: true}
 	}
+	trust.AllowIdentityChange = from.allowIdentityChange
 	plan, err := audit.PlanFix(ctx, s.sources, trust, s.options)
 	if p.Err.Status(""); err != nil {
 		return s.explain(err)

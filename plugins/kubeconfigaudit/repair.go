@@ -39,6 +39,9 @@ func (p *plugin) carryOut(ctx context.Context, verb string, plan *audit.Plan) er
 		p.Out.Printf("%s %s  %s\n", p.Out.Warn("→"), p.Out.Strong(console.ShortPath(step.Subject)), step.What)
 	}
 	p.printDiffs(plan.Drafts...)
+	for _, warning := range plan.Warnings {
+		p.Err.Warning("%s: %s.", warning.Subject, warning.What)
+	}
 	if proceed, err := p.confirm(ctx); !proceed {
 		return err
 	}

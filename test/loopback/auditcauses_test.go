@@ -20,7 +20,7 @@ func TestRebuiltClusterShowsBothPinsAndDates(t *testing.T) {
 	u := newAuditor(t)
 	expect.NoError(t, publishCA())
 	old := pki.Pair{}.Issue(pki.Request{Name: "kubernetes", IsCA: true, NotBefore: time.Date(2020, 3, 2, 0, 0, 0, 0, time.UTC)})
-	u.write(homeConfig, pki.Kubeconfig(api.URL(), old, old.Issue(pki.Request{Name: "admin"})))
+	u.write(homeConfig, pki.Kubeconfig(api.URL(), old, old.Issue(administrator)))
 	expect.Exit(t, u.audit(), 1, "✗ "+currentContext+"  ca-mismatch  "+api.URL()+"  (~/.kube/config:4)",
 		"yours  "+old.Pin()[:15]+"…  created 2020-03-02", "live   "+api.CA.Pin()[:15]+"…  created "+api.CA.Certificate.NotBefore.UTC().Format(time.DateOnly),
 		"hint: kubectl kubeconfig-audit fix --context="+currentContext+" --from-host")

@@ -39,7 +39,7 @@ func TestFixReplacesTheCAAndTheCredentialAndNothingElse(t *testing.T) {
 		return e.file("prod")
 	}
 	old := pki.NewCA("kubernetes")
-	stale := mine(old, old.Issue(pki.Request{Name: "admin"}))
+	stale := mine(old, old.Issue(administrator))
 	u.write(homeConfig, stale)
 	fresh := u.write("fresh", strings.Replace(adminKubeconfig(), api.Address, closedPort, 1))
 
@@ -103,13 +103,13 @@ func TestFixLeavesWhatOtherContextsShare(t *testing.T) {
 	var e entries
 	e.cluster("rebuilt", api.Address, old)
 	e.cluster("other", strings.TrimPrefix(other, "https://"), otherCA)
-	e.user("shared", old.Issue(pki.Request{Name: "kubernetes-admin"}))
+	e.user("shared", old.Issue(administrator))
 	e.user("viewer", old.Issue(pki.Request{Name: "viewer"}))
 	e.context("broken", "rebuilt", "shared")
 	e.context("healthy", "other", "shared")
 	e.context("viewing", "rebuilt", "viewer")
 	u.write(homeConfig, e.file("broken"))
-	expect.Exit(t, u.audit("fix", "--yes", "--from", u.write("fresh", adminKubeconfig())), 1, `copy its user to "shared-broken"`, "another user's")
+	expect.Exit(t, u.audit("fix", "--yes", "--from", u.write("fresh", adminKubeconfig())), 1, `copy its user to "shared-broken"`, "would change who you are")
 	expect.Contains(t, u.read(homeConfig), e.users, "    user: shared-broken\n- name: healthy\n  context:\n    cluster: other\n    user: shared\n")
 	expect.Equal(t, []bool{u.kubectlWorks("--context=broken"), u.kubectlWorks("--context=healthy"), u.kubectlWorks("--context=viewing")}, []bool{true, true, false})
 }

@@ -194,7 +194,7 @@ func TestEveryFormIsJudgedAsKubectlDoesAndMendedWhereCertain(t *testing.T) {
 func TestFixKeepsTheFormOfAHealthyLayout(t *testing.T) {
 	t.Parallel()
 	old := pki.NewCA("kubernetes")
-	stale := pki.Kubeconfig(api.URL(), old, old.Issue(pki.Request{Name: "kubernetes-admin"}))
+	stale := pki.Kubeconfig(api.URL(), old, old.Issue(administrator))
 	continued := func(ca pki.Pair) func(string) string {
 		return func(file string) string {
 			return strings.Replace(file, encoded(ca.CertPEM), `"`+wrapped(encoded(ca.CertPEM), "\\\n      ")+`" # pinned`, 1)

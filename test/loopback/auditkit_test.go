@@ -31,6 +31,7 @@ const (
 
 var (
 	loopbackHosts = []string{"127.0.0.1"}
+	administrator = pki.Request{Name: "kubernetes-admin", Groups: []string{"system:masters"}}
 	publishCA     = sync.OnceValue(func() error { return api.PublishCA(context.Background()) })
 )
 

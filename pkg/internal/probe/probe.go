@@ -32,7 +32,8 @@ type Reply struct {
 	// Message is the server's reason for a refusal.
 	Message string
 	// User is who the server takes the caller for, where it says.
-	User string
+	User   string
+	Groups []string
 }
 
 // IsFromAPI tells a success from that of any other web server, such as a login page.
@@ -65,10 +66,18 @@ func readReply(answer answer) Reply {
 		Kind, Message string
 		Status        json.RawMessage
 	}
-	var review struct{ UserInfo struct{ Username string } }
+	var review struct {
+		UserInfo struct {
+			Username string
+			Groups   []string
+		}
+	}
 	_ = json.Unmarshal(answer.body, &object) // anything else leaves Kind empty
 	_ = json.Unmarshal(object.Status, &review)
-	return Reply{Code: answer.code, Kind: object.Kind, Message: object.Message, User: review.UserInfo.Username}
+	return Reply{
+		Code: answer.code, Kind: object.Kind, Message: object.Message,
+		User: review.UserInfo.Username, Groups: review.UserInfo.Groups,
+	}
 }
 
 // Claims are what a server says of itself to anyone. They are evidence, never trust.
