@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
-	"syscall"
 
 	"github.com/kubectl-belay/belay/plugins/internal/cli"
 )
@@ -47,10 +46,6 @@ func (p program) run(ctx context.Context, args, environ []string) error {
 	signals := make(chan os.Signal, len(relayedSignals))
 	cli.Notify(signals, relayedSignals...)
 	defer signal.Stop(signals)
-	// Or a warning into a closed pipe would end the tunnel under the command.
-	brokenPipes := make(chan os.Signal, 1)
-	cli.Notify(brokenPipes, syscall.SIGPIPE)
-	defer signal.Stop(brokenPipes)
 	if err := signalStatus(ctx); err != nil {
 		return err
 	}

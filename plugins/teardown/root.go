@@ -69,6 +69,6 @@ Exit status: 0 done and verified; 1 stopped part-way, or leftovers were found;
 	}
 	// Any other error comes before the first change: apply gives its own status.
 	return cli.Run(root, p.Console, args, func(*cobra.Command) cli.Statuses {
-		return cli.Statuses{Usage: statusUsage, Failure: statusRefused}
+		return cli.Statuses{Usage: statusUsage, Failure: statusRefused, LostOutput: statusStopped}
 	})
 }

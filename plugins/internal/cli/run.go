@@ -3,8 +3,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -19,40 +21,66 @@ import (
 // Statuses are a command's exit statuses for a bad command line, and for any other error.
 type Statuses struct {
 	Usage, Failure Status
+	// LostOutput is for a command that succeeded, but could not write its result. Zero means Failure.
+	LostOutput Status
 }
 
 // Run executes the command line, and gives the exit status.
 func Run(root *cobra.Command, con *console.Console, args []string, statusesOf func(*cobra.Command) Statuses) int {
 	// client-go's log lines would bury the one line that names the cause.
 	klog.SetLogger(logr.Discard())
+	// A write to a broken pipe must fail, and not end the process half way. The signal is caught, since
+	// the programs that a plugin starts would inherit an ignored one.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := untilSignal()
 	defer stop()
 
 	addVersionFlag(root, con)
+	root.SetOut(con.Out)
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
 	con.Err.Status("")
+	statuses := statusesOf(command)
+	status := report(con.Err, command, statuses, err)
+
+	lost := con.Out.Failure()
+	if lost != nil {
+		err := fmt.Errorf("cannot write to the standard output: %w", RootCause(lost))
+		printError(con.Err, err, "this did not stop the command, so what it changed stays changed")
+		status = cmp.Or(status, statuses.LostOutput, statuses.Failure)
+	}
+	return int(status)
+}
+
+// report prints the command's error, if it has one to print, and gives the exit status.
+func report(stderr *console.Stream, command *cobra.Command, statuses Statuses, err error) Status {
 	if err == nil {
 		return 0
 	}
 	if status, silent := errors.AsType[Status](err); silent {
-		return int(status)
+		return status
 	}
-	status, hint := statusesOf(command).Failure, HintOf(err)
-	if _, isUsage := errors.AsType[usageError](err); isUsage {
-		status = statusesOf(command).Usage
-	}
-	if chosen, found := errors.AsType[statusError](err); found {
-		status = chosen.status
-	}
-	if _, interrupted := errors.AsType[Interrupt](err); hint == "" && !interrupted {
+	hint := HintOf(err)
+	_, interrupted := errors.AsType[Interrupt](err)
+	if hint == "" && !interrupted {
 		hint = command.CommandPath() + " --help"
 	}
-	con.Err.Printf("%s %s\n", con.Err.Bad("error:"), err)
-	if hint != "" {
-		con.Err.Printf("%s %s\n", con.Err.Strong("hint:"), hint)
+	printError(stderr, err, hint)
+
+	if chosen, found := errors.AsType[statusError](err); found {
+		return chosen.status
 	}
-	return int(status)
+	if _, isUsage := errors.AsType[usageError](err); isUsage {
+		return statuses.Usage
+	}
+	return statuses.Failure
+}
+
+func printError(stderr *console.Stream, err error, hint string) {
+	stderr.Printf("%s %s\n", stderr.Bad("error:"), err)
+	if hint != "" {
+		stderr.Printf("%s %s\n", stderr.Strong("hint:"), hint)
+	}
 }
 
 // Interrupt is the cause of a context that a signal ended.

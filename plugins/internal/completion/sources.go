@@ -98,9 +98,9 @@ func (s Sources) answer(ctx context.Context, root *cobra.Command, words []string
 		}
 	})
 	var output strings.Builder
-	root.SetOut(&output)
 	root.SetErr(io.Discard)
-	cli.Run(root, console.New(), append([]string{cobra.ShellCompRequestCmd}, words...), func(*cobra.Command) cli.Statuses { return cli.Statuses{} })
+	request := append([]string{cobra.ShellCompRequestCmd}, words...)
+	cli.Run(root, console.Capturing(&output), request, func(*cobra.Command) cli.Statuses { return cli.Statuses{} })
 	reply := ParseReply(output.String())
 	if !answered { // cobra offers files for a line that it cannot parse
 		return Reply{Choices: reply.Choices}

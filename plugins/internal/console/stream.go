@@ -3,6 +3,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -28,6 +29,11 @@ func New() *Console {
 	return c
 }
 
+// Capturing writes results to out, and drops all else. It is for a command that asks nothing.
+func Capturing(out io.Writer) *Console {
+	return &Console{In: os.Stdin, Out: &Stream{writer: out}, Err: &Stream{writer: io.Discard}}
+}
+
 // Stream is safe for concurrent use.
 type Stream struct {
 	file     *os.File
@@ -39,6 +45,7 @@ type Stream struct {
 
 	mutex       sync.Mutex
 	statusLines int
+	failure     error
 }
 
 func newStream(file *os.File, writer io.Writer) *Stream {
@@ -147,5 +154,19 @@ func (s *Stream) write(text string) {
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	_, _ = io.WriteString(s.writer, s.eraseStatus()+text)
+	_, err := io.WriteString(s.writer, s.eraseStatus()+text)
+	s.failure = cmp.Or(s.failure, err)
+}
+
+// Write is for the plugin's own text, such as its help, and cleans nothing. It leaves errors to Failure.
+func (s *Stream) Write(text []byte) (int, error) {
+	s.write(string(text))
+	return len(text), nil
+}
+
+// Failure gives the error of the first write that failed. No write stops a command half way.
+func (s *Stream) Failure() error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.failure
 }
