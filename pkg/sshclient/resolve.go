@@ -20,7 +20,7 @@ func resolve(ctx context.Context, configFile string, hop Hop, jumps Route) (*set
 		if configFile != "" {
 			return nil, fmt.Errorf("%s cannot be read, because no ssh is installed", configFile)
 		}
-		return defaultSettings(hop)
+		return defaultSettings(hop), nil
 	}
 	args := []string{"-G", "-T"}
 	if configFile != "" {
@@ -61,18 +61,24 @@ func homeOfSSH() (string, error) {
 	return os.UserHomeDir()
 }
 
-func defaultSettings(hop Hop) (*settings, error) {
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return nil, err
-	}
-	s := parseSettings(hop, home, `port 22
+const systemDefaults = `port 22
 stricthostkeychecking ask
-identityfile ~/.ssh/id_rsa
+globalknownhostsfile /etc/ssh/ssh_known_hosts /etc/ssh/ssh_known_hosts2
+`
+
+const homeDefaults = `identityfile ~/.ssh/id_rsa
 identityfile ~/.ssh/id_ecdsa
 identityfile ~/.ssh/id_ed25519
 userknownhostsfile ~/.ssh/known_hosts ~/.ssh/known_hosts2
-globalknownhostsfile /etc/ssh/ssh_known_hosts /etc/ssh/ssh_known_hosts2`)
+`
+
+func defaultSettings(hop Hop) *settings {
+	text := systemDefaults
+	home, err := os.UserHomeDir()
+	if err == nil { // without a home, the options name the files
+		text += homeDefaults
+	}
+	s := parseSettings(hop, home, text)
 	s.set("hostname", strings.ToLower(hop.Host))
 	s.set("user", localUser())
 	if hop.User != "" {
@@ -81,5 +87,5 @@ globalknownhostsfile /etc/ssh/ssh_known_hosts /etc/ssh/ssh_known_hosts2`)
 	if hop.Port != 0 {
 		s.set("port", strconv.Itoa(int(hop.Port)))
 	}
-	return s, nil
+	return s
 }

@@ -9,15 +9,19 @@ import (
 	"strings"
 )
 
+// HTTPS_PROXY is not among the variables: it would send a tool's other traffic to a proxy that refuses it.
 const (
 	envKubeconfig = "KUBECONFIG"
 	envContext    = "KUBECTL_BASTION_CONTEXT"
 	envOverlay    = "KUBECTL_BASTION_OVERLAY"
-)
+	envProxy      = "KUBECTL_BASTION_PROXY"
+	// envSelectors lists the selectors that the scope set, to tell them from the user's own.
+	envSelectors = "KUBECTL_BASTION_SELECTORS"
 
-// proxyVariables are for any tool, for Ansible and for Terraform. HTTPS_PROXY is not among them:
-// it would send a tool's other traffic to a proxy that refuses it.
-var proxyVariables = []string{"KUBECTL_BASTION_PROXY", "K8S_AUTH_PROXY", "KUBE_PROXY_URL"}
+	envAnsibleContext = "K8S_AUTH_CONTEXT"
+	envAnsibleProxy   = "K8S_AUTH_PROXY"
+	envTerraformProxy = "KUBE_PROXY_URL"
+)
 
 // Environ gives the command's environment, made from the one that it would otherwise have.
 func (s *Scope) Environ(environ []string) []string {
@@ -26,26 +30,29 @@ func (s *Scope) Environ(environ []string) []string {
 		// Go takes the first file's current-context, and Python the last's.
 		list = slices.Concat(list, s.summary.Files, list)
 	}
-	environ = append(Outside(environ),
-		envKubeconfig+"="+strings.Join(list, string(os.PathListSeparator)),
-		envOverlay+"="+s.files.overlay(),
-		envContext+"="+s.summary.Context,
-		"K8S_AUTH_CONTEXT="+s.summary.Context,
-	)
+	added := []string{
+		envKubeconfig + "=" + strings.Join(list, string(os.PathListSeparator)),
+		envOverlay + "=" + s.files.overlay(),
+		envContext + "=" + s.summary.Context,
+		envAnsibleContext + "=" + s.summary.Context,
+	}
 	if s.apiPort != "" {
 		// Clients differ on which spelling wins.
 		upper, lower := lookup(environ, "NO_PROXY"), lookup(environ, "no_proxy")
-		environ = append(environ, "NO_PROXY="+withLoopback(cmp.Or(upper, lower)), "no_proxy="+withLoopback(cmp.Or(lower, upper)))
+		added = append(added, "NO_PROXY="+withLoopback(cmp.Or(upper, lower)))
+		added = append(added, "no_proxy="+withLoopback(cmp.Or(lower, upper)))
 	}
-	return append(environ, s.addresses()...)
+	return slices.Concat(Outside(environ), added, s.selections(environ), s.addresses())
 }
 
 // addresses gives the variables that name the scope's ports.
 func (s *Scope) addresses() []string {
 	var variables []string
-	if s.summary.Proxy != "" && s.apiPort == "" {
-		for _, name := range proxyVariables {
-			variables = append(variables, name+"="+s.summary.Proxy)
+	if s.summary.Proxy != "" {
+		// Terraform reads its own files and not the overlay, so the proxy is its way in either mode.
+		variables = append(variables, envTerraformProxy+"="+s.summary.Proxy)
+		if s.apiPort == "" {
+			variables = append(variables, envProxy+"="+s.summary.Proxy, envAnsibleProxy+"="+s.summary.Proxy)
 		}
 	}
 	for _, each := range s.forwards {
@@ -71,20 +78,25 @@ func withLoopback(list string) string {
 
 // Outside gives environ without what a scope added to it.
 func Outside(environ []string) []string {
-	overlay, context, proxy := lookup(environ, envOverlay), lookup(environ, envContext), lookup(environ, proxyVariables[0])
+	overlay := lookup(environ, envOverlay)
 	if overlay == "" {
 		return slices.Clone(environ)
 	}
+	scope, _ := scopeFiles(strings.TrimSuffix(overlay, overlaySuffix)).readSummary() // gone, if the scope has ended
+	proxy := cmp.Or(scope.Proxy, lookup(environ, envProxy))
+	own := append(selectorsSetIn(environ), envOverlay, envContext, envSelectors)
+
 	var outside []string
 	for _, variable := range environ {
-		switch name, value, _ := strings.Cut(variable, "="); {
-		case name == envOverlay, name == envContext, name == "K8S_AUTH_CONTEXT" && value == context:
-		case slices.Contains(proxyVariables, name) && value == proxy:
+		name, value, _ := strings.Cut(variable, "=")
+		switch {
+		case slices.Contains(own, name):
+		case name == envAnsibleContext && value == lookup(environ, envContext):
+		case slices.Contains([]string{envProxy, envAnsibleProxy, envTerraformProxy}, name) && value == proxy:
 		case name == envKubeconfig:
 			files := slices.DeleteFunc(filepath.SplitList(value), func(file string) bool { return file == overlay })
 			if len(files) == 0 { // a flattened overlay stood alone
-				s, _ := scopeFiles(strings.TrimSuffix(overlay, overlaySuffix)).readSummary()
-				files = s.Files
+				files = scope.Files
 			}
 			outside = append(outside, name+"="+strings.Join(files, string(os.PathListSeparator)))
 		default:

@@ -4,10 +4,10 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/gofrs/flock"
 
@@ -18,8 +18,8 @@ const (
 	summaryVersion = 1
 	overlaySuffix  = ".kubeconfig"
 	lockSuffix     = ".held"
-	// startingTime is far longer than a scope takes between making its lock file and locking it.
-	startingTime = time.Minute
+	scopesFolder   = "scopes"
+	keptFolder     = "kept"
 )
 
 // summary tells a plugin inside the scope, or a later sweep, what the scope is.
@@ -45,8 +45,24 @@ func (f scopeFiles) summary() string { return string(f) + ".json" }
 // lock is held for the scope's life. The kernel drops it however the process ends.
 func (f scopeFiles) lock() string { return string(f) + lockSuffix }
 
+// ErrNoFolder says that the overlay can be written neither to the state folder nor to a temporary one.
+var ErrNoFolder = errors.New("cannot write the kubeconfig overlay")
+
+// writeFiles turns to a temporary folder where there is no writable home, as in many CI containers.
 func (s *Scope) writeFiles() error {
-	folder, err := userdir.State("scopes")
+	stateErr := s.writeFilesIn(userdir.State)
+	if stateErr == nil {
+		return nil
+	}
+	tempErr := s.writeFilesIn(userdir.Temp)
+	if tempErr == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w, and %w", ErrNoFolder, stateErr, tempErr)
+}
+
+func (s *Scope) writeFilesIn(makeFolder func(name string) (string, error)) error {
+	folder, err := makeFolder(scopesFolder)
 	if err != nil {
 		return err
 	}
@@ -54,20 +70,24 @@ func (s *Scope) writeFiles() error {
 	if err != nil {
 		return err
 	}
-	s.files = scopeFiles(filepath.Join(folder, strings.ToLower(rand.Text()[:12])))
-	lock := flock.New(s.files.lock())
+	files := scopeFiles(filepath.Join(folder, strings.ToLower(rand.Text()[:12])))
+	lock := flock.New(files.lock())
 	if err := lock.Lock(); err != nil {
 		return err
 	}
-	s.release = func() { _ = lock.Close() }
-	if err = os.WriteFile(s.files.summary(), encoded, 0o600); err == nil {
-		err = os.WriteFile(s.files.overlay(), s.summary.Overlay, 0o600)
+	err = os.WriteFile(files.summary(), encoded, 0o600)
+	if err == nil {
+		err = os.WriteFile(files.overlay(), s.summary.Overlay, 0o600)
 	}
 	if err != nil {
-		_ = os.Remove(s.files.overlay())
-		_, _ = s.Close()
+		files.remove()
+		_ = lock.Close()
+		_ = os.Remove(files.lock())
+		return err
 	}
-	return err
+	s.files = files
+	s.release = func() { _ = lock.Close() }
+	return nil
 }
 
 func (f scopeFiles) readSummary() (summary, error) {
@@ -94,8 +114,8 @@ func (f scopeFiles) retire(written []byte) (kept string, err error) {
 		return "", err
 	}
 	if holdsMoreThanChoices(written, now) {
-		folder, err := userdir.State("kept")
-		if err != nil {
+		folder := filepath.Join(string(f), "..", "..", keptFolder)
+		if err := os.MkdirAll(folder, 0o700); err != nil {
 			return "", err
 		}
 		kept = filepath.Join(folder, filepath.Base(f.overlay()))
@@ -103,39 +123,13 @@ func (f scopeFiles) retire(written []byte) (kept string, err error) {
 			return "", err
 		}
 	}
-	for _, path := range []string{f.overlay(), f.overlay() + ".lock", f.summary()} {
-		_ = os.Remove(path) // the next sweep tries again
-	}
+	f.remove()
 	return kept, nil
 }
 
-// Sweep removes the files of scopes whose process was killed. It gives the paths of the copies
-// that it kept, as Close does.
-func Sweep() (kept []string) {
-	folder, err := userdir.State("scopes")
-	if err != nil {
-		return nil
+// remove leaves only the lock file.
+func (f scopeFiles) remove() {
+	for _, path := range []string{f.overlay(), f.overlay() + ".lock", f.summary()} {
+		_ = os.Remove(path)
 	}
-	entries, _ := os.ReadDir(folder)
-	for _, entry := range entries {
-		name, isLock := strings.CutSuffix(entry.Name(), lockSuffix)
-		files := scopeFiles(filepath.Join(folder, name))
-		if !isLock {
-			continue
-		}
-		// A summary is written under the lock. Without one, the scope may be about to take it.
-		s, err := files.readSummary()
-		if info, statErr := entry.Info(); err != nil && (statErr != nil || time.Since(info.ModTime()) < startingTime) || files.held() {
-			continue
-		}
-		path, err := files.retire(s.Overlay)
-		if err != nil {
-			continue
-		}
-		_ = os.Remove(files.lock())
-		if path != "" {
-			kept = append(kept, path)
-		}
-	}
-	return kept
 }

@@ -28,6 +28,8 @@ const (
 type Options struct {
 	// Target is the context that is tunnelled. It is required.
 	Target *kubeconfig.Target
+	// Named says which parts of Target the user asked for by name.
+	Named Named
 	// Files are the user's kubeconfig files, which the overlay lies over.
 	Files []string
 	// Dial reaches the API server. With nil, the command reaches it directly.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -61,10 +62,7 @@ func (s *Scope) open(ctx context.Context) (err error) {
 	if err := s.probe(ctx); err != nil {
 		return err
 	}
-	if err := s.writeFiles(); err != nil {
-		return fmt.Errorf("cannot write the kubeconfig overlay: %w", err)
-	}
-	return nil
+	return s.writeFiles()
 }
 
 // listable makes paths absolute, since the command may change its folder.
@@ -83,29 +81,34 @@ func listable(files []string) ([]string, error) {
 	return absolute, nil
 }
 
-// listenForAPI starts the proxy in either mode: forwards to pods and plugins inside the scope use it.
+// listenForAPI starts the proxy in either mode: Terraform, forwards to pods and plugins inside the scope use it.
 func (s *Scope) listenForAPI() (err error) {
 	options := s.options
 	if options.Dial == nil {
 		return nil
 	}
-	if options.Outer != nil && len(options.AllowHosts) == 0 {
-		s.summary.Proxy = options.Outer.proxy
-	} else {
-		admitted := proxy{}
-		for _, address := range options.AllowHosts {
-			admitted[address] = options.DialHost
-		}
-		admitted[s.summary.Address] = options.Dial
-		address, err := s.listeners.listen(0, admitted.serve)
+	admitted := proxy{}
+	for _, address := range options.AllowHosts {
+		admitted[address] = options.DialHost
+	}
+	if options.Mode == ModePort {
+		server := options.Dial.to(s.summary.Address)
+		s.apiPort, err = s.listeners.listen(0, s.carry(server, func(err error) error { return err }))
 		if err != nil {
 			return err
 		}
-		s.summary.Proxy = "http://" + address
+		// A Terraform provider that reads the overlay asks the proxy for this port.
+		admitted[s.apiPort] = func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return options.Dial(ctx, network, s.summary.Address)
+		}
 	}
-	if options.Mode == ModePort {
-		s.apiPort, err = s.listeners.listen(0, s.carry(options.Dial.to(s.summary.Address), func(err error) error { return err }))
+	if options.Outer != nil && len(admitted) == 0 {
+		s.summary.Proxy = options.Outer.proxy
+		return nil
 	}
+	admitted[s.summary.Address] = options.Dial
+	address, err := s.listeners.listen(0, admitted.serve)
+	s.summary.Proxy = "http://" + address
 	return err
 }
 

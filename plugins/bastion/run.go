@@ -17,9 +17,6 @@ import (
 // overlayFlags are those of kubectl's flags that the overlay and KUBECONFIG can carry to any program.
 var overlayFlags = []string{"kubeconfig", "context", "cluster", "user", "namespace"}
 
-// bypassVariables make helm or Ansible pass over the overlay's cluster.
-var bypassVariables = []string{"HELM_KUBECONTEXT", "HELM_KUBEAPISERVER", "K8S_AUTH_KUBECONFIG", "K8S_AUTH_HOST"}
-
 func (p *plugin) runKubectl(ctx context.Context, args []string) error {
 	if len(args) == 0 {
 		return cli.Hint(cli.Usage(errors.New("there is no kubectl command to run")), "put it after \"--\": kubectl bastion -- get nodes")
@@ -85,16 +82,15 @@ func (p *plugin) runProgram(ctx context.Context, args []string) error {
 		return err
 	}
 	return p.inTunnel(ctx, func(target *kubeconfig.Target, scope *tunnel.Scope) error {
-		for _, name := range bypassVariables {
-			if os.Getenv(name) != "" {
-				p.Err.Warning("$%s is set, and may take the command round the tunnel", name)
-			}
+		environ := scope.Environ(os.Environ())
+		for _, name := range scope.Conflicts(environ) {
+			p.Err.Warning("$%s is set, and may lead the command away from context %s", name, target.Name)
 		}
 		p.showForwards(scope, opensShell && p.Interactive())
 		if opensShell && p.Interactive() {
 			p.Err.Printf("This shell reaches context %s. Type exit to leave it and close the tunnel.\n", p.Err.Strong(target.Name))
 		}
-		return program.run(ctx, args[1:], scope.Environ(os.Environ()))
+		return program.run(ctx, args[1:], environ)
 	})
 }
 

@@ -74,6 +74,11 @@ func (p *plugin) scopeOptions(router *route.Router, options tunnel.Options) (tun
 	}
 	options.Target, options.Files, options.Outer, options.Route = target, p.kube.Files(), way.Outer, router.Describe(way)
 	options.Dial, options.DialHost = router.LazyAPI(way), router.Hosts(way)
+	options.Named = tunnel.Named{
+		Context: *p.kube.Context != "",
+		Cluster: *p.kube.ClusterName != "",
+		User:    *p.kube.AuthInfoName != "",
+	}
 	options.Warn = func(err error) { p.Err.Warning("%s", err) }
 	return options, nil
 }
@@ -109,6 +114,8 @@ func explainOpen(err error) error {
 	switch {
 	case errors.Is(err, tunnel.ErrRotatingLogin):
 		return cli.Hint(err, "leave out --flatten, or move the user to an exec credential plugin")
+	case errors.Is(err, tunnel.ErrNoFolder):
+		return cli.Hint(err, "set XDG_STATE_HOME or TMPDIR to a folder of your own")
 	case !isTarget:
 		return err
 	case errors.Is(err, tunnel.ErrLocalPort):

@@ -76,7 +76,7 @@ func TestPortModeKeepsTLSChecksOnAndLeavesNoCache(t *testing.T) {
 	u := newUser(t).with("NO_PROXY=.corp")
 	output := expect.OK(t, u.through("--mode port", `kubectl get namespace default; ls .kube/cache/discovery; env; cat "$KUBECTL_BASTION_OVERLAY"`))
 	expect.Contains(t, output, "127.0.0.1_", "tls-server-name: 127.0.0.1", "NO_PROXY=.corp,127.0.0.1,localhost", "no_proxy=.corp,127.0.0.1,localhost")
-	expect.Lacks(t, output, api.URL(), "proxy-url", "K8S_AUTH_PROXY", "KUBECTL_BASTION_PROXY", "KUBE_PROXY_URL", "HTTPS_PROXY", "insecure")
+	expect.Lacks(t, output, api.URL(), "proxy-url", "K8S_AUTH_PROXY", "KUBECTL_BASTION_PROXY", "HTTPS_PROXY", "insecure")
 	expect.Equal(t, expect.OK(t, u.sh("ls .kube/cache/discovery")), "")
 
 	u.write(".kube/config", strings.Replace(adminKubeconfig(), "    server:", "    tls-server-name: other.name\n    server:", 1))
