@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+
+	"github.com/kubectl-belay/belay/internal/hint"
 )
 
 // Status is an exit status. As an error, it ends the plugin without a word: the command has
@@ -11,23 +13,11 @@ type Status int
 
 func (s Status) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
-type hinted struct {
-	error
-	hint string
-}
-
-func (h hinted) Unwrap() error { return h.error }
-
 // Hint adds what to do about an error. Of several hints, the outermost is shown.
-func Hint(err error, format string, args ...any) error {
-	return hinted{err, fmt.Sprintf(format, args...)}
-}
+func Hint(err error, format string, args ...any) error { return hint.Wrap(err, format, args...) }
 
 // HintOf gives "" for an error without a hint.
-func HintOf(err error) string {
-	h, _ := errors.AsType[hinted](err)
-	return h.hint
-}
+func HintOf(err error) string { return hint.Of(err) }
 
 type usageError struct{ error }
 

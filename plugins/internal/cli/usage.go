@@ -3,13 +3,13 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/kubectl-belay/belay/internal/suggest"
 )
 
 // ExactArgs is cobra's, with the arguments named as in the help.
@@ -62,7 +62,7 @@ func unknownFlag(command *cobra.Command, unknown *pflag.NotExistError) error {
 	var names []string
 	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	err := Usage(fmt.Errorf("unknown flag: %s%s", dashes, name))
-	if meant := closest(typed, names); meant != "" {
+	if meant := suggest.Meant(typed, names); meant != "" {
 		return Hint(err, "did you mean --%s? See %s --help", meant, command.CommandPath())
 	}
 	return err
@@ -76,18 +76,5 @@ func ClosestCommand(parent *cobra.Command, word string) string {
 			names = append(names, command.Name())
 		}
 	}
-	return closest(word, names)
-}
-
-// closest allows one wrong letter, swapped letters, or a missing end.
-func closest(typed string, names []string) string {
-	const shortest = 3
-	sorted := func(word string) string { return string(slices.Sorted(slices.Values([]byte(word)))) }
-	for _, name := range names {
-		distance := levenshtein.ComputeDistance(typed, name)
-		if len(typed) >= shortest && (distance <= 1 || distance == 2 && sorted(typed) == sorted(name) || strings.HasPrefix(name, typed)) {
-			return name
-		}
-	}
-	return ""
+	return suggest.Meant(word, names)
 }

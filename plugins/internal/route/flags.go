@@ -2,9 +2,7 @@
 package route
 
 import (
-	"errors"
 	"fmt"
-	"path/filepath"
 
 	"github.com/spf13/pflag"
 
@@ -21,9 +19,9 @@ type Flags struct {
 	Timeout cli.Timeout
 
 	via        via
-	configFile path
-	knownHosts path
-	identity   path
+	configFile cli.Path
+	knownHosts cli.Path
+	identity   cli.Path
 	user       string
 	acceptNew  bool
 	// scratch is set by Unattended.
@@ -64,21 +62,6 @@ func (v *via) Type() string   { return "DEST" }
 func (v *via) Set(text string) error {
 	v.text, v.given = text, true
 	return nil
-}
-
-// path is absolute, so that a plugin inside `kubectl bastion` finds it from any folder.
-type path string
-
-func (p *path) String() string { return string(*p) }
-func (p *path) Type() string   { return "FILE" }
-
-func (p *path) Set(text string) error {
-	if text == "" {
-		return errors.New("the path is empty")
-	}
-	absolute, err := filepath.Abs(text)
-	*p = path(absolute)
-	return err
 }
 
 // Parse reads a DEST, which origin names in an error. None gives an empty route.
