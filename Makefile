@@ -3,17 +3,19 @@
 TAGS := loopback,lab,bench
 PLUGINS := bastion kubeconfig-audit teardown
 SCRIPTS := .ci/run krew/install krew/lib.sh krew/package krew/release test/run test/tools/install test/tools/cache.sh test/lab/lab $(wildcard test/lab/lib/*.sh test/lab/testdata/*.sh)
+# These run on a user's machines, under whichever sh is there.
+POSIX_SCRIPTS := $(shell find pkg -name '*.sh')
 
 # A release's platforms, and the address that its krew index downloads from: see docs/releasing.md.
 export PLATFORMS :=
 export DOWNLOAD_URL :=
 GORELEASER_FLAGS :=
 
-.PHONY: build krew-install release-snapshot release demo picture test test-full bench lint vet
+.PHONY: build krew-install release-snapshot release demo picture test test-full bench lint lint-api renew-api vet
 
 # A release's settings, so that the dependencies are compiled once for all.
-build lint vet: export CGO_ENABLED := 0
-build lint vet: export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+build lint lint-api renew-api vet: export CGO_ENABLED := 0
+build lint lint-api renew-api vet: export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 build:
 	go build -o dist/bin/ ./cmd/...
@@ -45,12 +47,19 @@ bench:
 
 # A cache that clones share would report one clone's findings under another's paths.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/dist/lint-cache
-lint:
+lint: lint-api
 	@tools=$$(test/tools/install lint actionlint goreleaser) && PATH=$$tools:$$PATH && \
 		shellcheck --external-sources $(SCRIPTS) && \
+		$(if $(POSIX_SCRIPTS),shellcheck -s sh $(POSIX_SCRIPTS) &&) \
 		actionlint .github/workflows/*.yml && \
 		goreleaser check && \
 		golangci-lint run --build-tags $(TAGS)
+
+lint-api:
+	@tools=$$(test/tools/install apidiff) && PATH=$$tools:$$PATH go run ./test/api
+
+renew-api:
+	go run ./test/api -renew
 
 # The black-box tiers need a Unix, so Windows gets no tags.
 vet:

@@ -17,7 +17,9 @@ var (
 	foundations = []string{"pkg/sshclient", "pkg/kubeconfig", "pkg/internal"}
 	engines     = []string{"pkg/tunnel", "pkg/audit", "pkg/teardown"}
 	// forPeople print, prompt or read flags, which the library never does.
-	forPeople = []string{"github.com/spf13/", "github.com/fatih/color", "golang.org/x/term", "k8s.io/cli-runtime/", "log", "os/signal"}
+	forPeople = []string{
+		"github.com/spf13/", "github.com/fatih/color", "golang.org/x/term", "k8s.io/cli-runtime/", "log", "os/signal",
+	}
 )
 
 // partOf gives the part of the layout that a package belongs to, such as pkg/audit.
@@ -30,13 +32,20 @@ func mayImport(dir, imported string) bool {
 	from := partOf(dir)
 	inside, ours := strings.CutPrefix(imported, module)
 	if !ours {
-		return !strings.HasPrefix(from, "pkg/") || !slices.ContainsFunc(forPeople, func(p string) bool { return strings.HasPrefix(imported, p) })
+		isLibrary := strings.HasPrefix(from, "pkg/") || strings.HasPrefix(from, "internal/")
+		isForPeople := slices.ContainsFunc(forPeople, func(p string) bool { return strings.HasPrefix(imported, p) })
+		return !isLibrary || !isForPeople
 	}
-	switch to := partOf(inside); {
+	to := partOf(inside)
+	switch {
 	case from == to:
 		return true
 	case strings.HasPrefix(from, "cmd/"):
 		return strings.HasPrefix(to, "plugins/")
+	case strings.HasPrefix(from, "internal/"):
+		return false
+	case strings.HasPrefix(to, "internal/"):
+		return true
 	case strings.HasPrefix(from, "plugins/"):
 		return to == "plugins/internal" || strings.HasPrefix(to, "pkg/")
 	case slices.Contains(engines, from):
@@ -46,26 +55,41 @@ func mayImport(dir, imported string) bool {
 	}
 }
 
-func TestImportsRunOneWay(t *testing.T) {
-	checked := 0
-	err := fs.WalkDir(os.DirFS(".."), ".", func(name string, _ fs.DirEntry, err error) error {
-		if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") || strings.HasPrefix(name, "test/") {
-			return err
-		}
-		file, err := parser.ParseFile(token.NewFileSet(), "../"+name, nil, parser.ImportsOnly)
+// importsByFile reads the product's own files, for every operating system.
+func importsByFile(t *testing.T) map[string][]string {
+	imports := map[string][]string{}
+	for _, top := range []string{"cmd", "plugins", "pkg", "internal"} {
+		err := fs.WalkDir(os.DirFS(".."), top, func(name string, _ fs.DirEntry, err error) error {
+			if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") {
+				return err
+			}
+			file, err := parser.ParseFile(token.NewFileSet(), "../"+name, nil, parser.ImportsOnly)
+			if err != nil {
+				return err
+			}
+			imports[name] = nil
+			for _, spec := range file.Imports {
+				imports[name] = append(imports[name], strings.Trim(spec.Path.Value, `"`))
+			}
+			return nil
+		})
 		if err != nil {
-			return err
+			t.Fatal(err)
 		}
-		for _, spec := range file.Imports {
-			checked++
-			if imported := strings.Trim(spec.Path.Value, `"`); !mayImport(path.Dir(name), imported) {
-				t.Errorf("%s must not import %s", name, imported)
+	}
+	if len(imports) == 0 {
+		t.Fatal("no source was found")
+	}
+	return imports
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	for file, imports := range importsByFile(t) {
+		for _, imported := range imports {
+			if !mayImport(path.Dir(file), imported) {
+				t.Errorf("%s must not import %s", file, imported)
 			}
 		}
-		return nil
-	})
-	if err != nil || checked == 0 {
-		t.Fatalf("checked %d imports: %v", checked, err)
 	}
 }
 
@@ -79,6 +103,7 @@ func TestWrongImportsAreCaught(t *testing.T) {
 		"pkg/tunnel":               module + "plugins/internal/console",
 		"pkg/sshclient":            module + "pkg/kubeconfig",
 		"pkg/kubeconfig":           module + "pkg/audit",
+		"internal/hint":            module + "pkg/kubeconfig",
 		"pkg/teardown":             "github.com/fatih/color",
 	} {
 		if mayImport(dir, imported) {
