@@ -18,7 +18,11 @@ var layers = map[string][][]string{
 		{"pods"},
 	},
 	"pkg/audit": {
-		{"credplugin", "identity", "installer"},
+		{"repair"},
+		{"survey"},
+		{"discover", "gather", "diagnose"},
+		{"mend"},
+		{"evidence", "model", "credplugin", "identity", "installer"},
 	},
 	"pkg/teardown": {
 		{"host", "backup", "balancers", "placement"},

@@ -1,130 +1,67 @@
 package audit
 
-import (
-	"fmt"
-	"time"
+import "github.com/kubectl-belay/belay/pkg/audit/internal/model"
 
-	"github.com/kubectl-belay/belay/pkg/kubeconfig"
+type (
+	// Report lists the Contexts by name, and the Findings. A finding about a whole file has no context.
+	Report = model.Report
+	// Context is the outcome for one context.
+	Context = model.Context
+	// Finding is one root cause. What follows from it is not listed again.
+	Finding = model.Finding
+	// Evidence is a fact behind a finding, such as a pin with its date.
+	Evidence = model.Evidence
+	// Code names a root cause. Codes are stable.
+	Code = model.Code
+	// Severity is SeverityError for whatever stops kubectl.
+	Severity = model.Severity
+	// Status sums up a context.
+	Status = model.Status
 )
-
-// Code names a root cause. Codes are stable.
-type Code string
 
 // The root causes. docs/kubeconfig-audit.md gives each one's remedy.
 const (
-	FileInvalid        Code = "file-invalid"
-	FileSkipped        Code = "file-skipped"
-	FilePermissions    Code = "file-permissions"
-	ShadowedEntry      Code = "shadowed-entry"
-	NoCurrentContext   Code = "no-current-context"
-	StaleInstallDir    Code = "stale-install-dir"
-	DanglingReference  Code = "dangling-reference"
-	BastionFailed      Code = "bastion-failed"
-	Unreachable        Code = "unreachable"
-	CAMismatch         Code = "ca-mismatch"
-	CAMissing          Code = "ca-missing"
-	CAInvalid          Code = "ca-invalid"
-	CAExpired          Code = "ca-expired"
-	NameMismatch       Code = "name-mismatch"
-	ServerCertExpired  Code = "server-cert-expired"
-	ClockSkew          Code = "clock-skew"
-	InsecureTLS        Code = "insecure-tls"
-	ClientCertRejected Code = "client-cert-rejected"
-	ClientCertExpired  Code = "client-cert-expired"
-	ClientCertExpiring Code = "client-cert-expiring"
-	ClientCertInvalid  Code = "client-cert-invalid"
-	ClientKeyMismatch  Code = "client-key-mismatch"
-	TokenRejected      Code = "token-rejected"
-	TokenExpired       Code = "token-expired"
-	CredentialMissing  Code = "credential-missing" //nolint:gosec // a code, not a credential
-	AccessDenied       Code = "access-denied"
-	PluginUnusable     Code = "plugin-unusable"
-	PluginFailed       Code = "plugin-failed"
-	PluginNotRun       Code = "plugin-not-run"
+	FileInvalid        = model.FileInvalid
+	FileSkipped        = model.FileSkipped
+	FilePermissions    = model.FilePermissions
+	ShadowedEntry      = model.ShadowedEntry
+	NoCurrentContext   = model.NoCurrentContext
+	StaleInstallDir    = model.StaleInstallDir
+	DanglingReference  = model.DanglingReference
+	BastionFailed      = model.BastionFailed
+	Unreachable        = model.Unreachable
+	CAMismatch         = model.CAMismatch
+	CAMissing          = model.CAMissing
+	CAInvalid          = model.CAInvalid
+	CAExpired          = model.CAExpired
+	NameMismatch       = model.NameMismatch
+	ServerCertExpired  = model.ServerCertExpired
+	ClockSkew          = model.ClockSkew
+	InsecureTLS        = model.InsecureTLS
+	ClientCertRejected = model.ClientCertRejected
+	ClientCertExpired  = model.ClientCertExpired
+	ClientCertExpiring = model.ClientCertExpiring
+	ClientCertInvalid  = model.ClientCertInvalid
+	ClientKeyMismatch  = model.ClientKeyMismatch
+	TokenRejected      = model.TokenRejected
+	TokenExpired       = model.TokenExpired
+	CredentialMissing  = model.CredentialMissing
+	AccessDenied       = model.AccessDenied
+	PluginUnusable     = model.PluginUnusable
+	PluginFailed       = model.PluginFailed
+	PluginNotRun       = model.PluginNotRun
 )
-
-// Severity is SeverityError for whatever stops kubectl.
-type Severity string
 
 // The severities.
 const (
-	SeverityError   Severity = "error"
-	SeverityWarning Severity = "warning"
+	SeverityError   = model.SeverityError
+	SeverityWarning = model.SeverityWarning
 )
-
-// Status sums up a context.
-type Status string
 
 // The statuses. StatusUnverified is only for a check that the audit chose not to make.
 const (
-	StatusOK         Status = "ok"
-	StatusWarning    Status = "warning"
-	StatusUnverified Status = "unverified"
-	StatusError      Status = "error"
+	StatusOK         = model.StatusOK
+	StatusWarning    = model.StatusWarning
+	StatusUnverified = model.StatusUnverified
+	StatusError      = model.StatusError
 )
-
-// Report lists the contexts by name. A finding about a whole file has no context.
-type Report struct {
-	Contexts []Context `json:"contexts"`
-	Findings []Finding `json:"findings"`
-}
-
-// Context is the outcome for one context.
-type Context struct {
-	Name   string `json:"name"`
-	File   string `json:"file"`
-	Server string `json:"server"`
-	Status Status `json:"status"`
-	// User is who the server takes the credential for, and Expires when that ends, where known.
-	User    string    `json:"user,omitempty"`
-	Expires time.Time `json:"expires,omitzero"`
-}
-
-// Finding is one root cause. What follows from it is not listed again.
-type Finding struct {
-	Code     Code       `json:"code"`
-	Severity Severity   `json:"severity"`
-	Context  string     `json:"context"`
-	File     string     `json:"file"`
-	Line     int        `json:"line"`
-	Message  string     `json:"message"`
-	Evidence []Evidence `json:"evidence,omitempty"`
-	Hint     string     `json:"hint"`
-
-	// gone says that the evidence fits a cluster that is no more, and not just a fault on the way to it.
-	gone bool
-}
-
-// Evidence is a fact behind a finding, such as a pin with its date.
-type Evidence struct {
-	Label string `json:"label"`
-	Value string `json:"value"`
-}
-
-func newFinding(code Code, at kubeconfig.Position, format string, args ...any) *Finding {
-	return &Finding{Code: code, Severity: SeverityError, File: at.File, Line: at.Line, Message: fmt.Sprintf(format, args...)}
-}
-
-func (f *Finding) hint(format string, args ...any) *Finding {
-	f.Hint = fmt.Sprintf(format, args...)
-	return f
-}
-
-func (f *Finding) show(label, format string, args ...any) *Finding {
-	f.Evidence = append(f.Evidence, Evidence{label, fmt.Sprintf(format, args...)})
-	return f
-}
-
-func (f *Finding) asWarning() *Finding {
-	f.Severity = SeverityWarning
-	return f
-}
-
-func (f *Finding) asGone() *Finding {
-	f.gone = true
-	return f
-}
-
-func (f Finding) isError() bool { return f.Severity == SeverityError }
-
-func date(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }

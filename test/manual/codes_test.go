@@ -49,7 +49,7 @@ func stringsIn(spec *ast.ValueSpec) []string {
 
 func TestDocumentedCodesAreTheRealOnes(t *testing.T) {
 	for _, c := range []struct{ page, heading, folder, typeName string }{
-		{"docs/kubeconfig-audit.md", "Findings", "pkg/audit", "Code"},
+		{"docs/kubeconfig-audit.md", "Findings", "pkg/audit/internal/model", "Code"},
 		{"docs/teardown.md", "Blockers", "pkg/teardown", "Code"},
 		{"docs/bastion.md", "check", "plugins/bastion", "code"},
 	} {
