@@ -3,7 +3,6 @@ package tunnel
 import (
 	"cmp"
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -13,8 +12,10 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/kubectl-belay/belay/pkg/internal/certs"
 	"github.com/kubectl-belay/belay/pkg/internal/kubeapi"
 	"github.com/kubectl-belay/belay/pkg/internal/probe"
+	"github.com/kubectl-belay/belay/pkg/internal/tlsfault"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
 
@@ -24,7 +25,21 @@ var (
 	ErrWrongName     = errors.New("its certificate is for another name")
 	ErrExpired       = errors.New("its certificate has expired, or is not valid yet")
 	ErrLoginRejected = errors.New("it rejected the credentials")
+
+	// These narrow down ErrUnknownCA and ErrExpired, and match those too.
+	ErrNoCA      error = &narrowerError{"the kubeconfig has no CA, and its issuer is unknown here", ErrUnknownCA}
+	ErrInvalidCA error = &narrowerError{"the kubeconfig's CA holds no certificate", ErrUnknownCA}
+	ErrCAExpired error = &narrowerError{"the kubeconfig's CA has expired", ErrExpired}
+	ErrClockSkew error = &narrowerError{"a certificate is not valid by this machine's clock", ErrExpired}
 )
+
+type narrowerError struct {
+	message string
+	broader error
+}
+
+func (e *narrowerError) Error() string { return e.message }
+func (e *narrowerError) Unwrap() error { return e.broader }
 
 // APICheck tries the way to an API server one layer at a time. Call its methods in order.
 type APICheck struct {
@@ -46,13 +61,18 @@ func NewAPICheck(target *kubeconfig.Target, dial DialFunc, limit time.Duration) 
 	if err != nil {
 		return nil, err
 	}
+	err = rest.LoadTLSFiles(config)
+	if err != nil {
+		return nil, err
+	}
 	if dial != nil {
 		kubeapi.Through(config, dial)
 	} else {
 		config.Dial = (&net.Dialer{Timeout: limit}).DialContext
 	}
 	c := &APICheck{server: probe.Server{URL: server, Config: config}, address: target.Address(), limit: limit}
-	if proxy := c.server.Proxy(); proxy != nil {
+	proxy := c.server.Proxy()
+	if proxy != nil {
 		c.address = net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), proxyPorts[proxy.Scheme]))
 	}
 	return c, nil
@@ -68,23 +88,41 @@ func (c *APICheck) Connect(ctx context.Context) error {
 
 // Verify makes a TLS connection, and sends no credentials.
 func (c *APICheck) Verify(ctx context.Context) error {
+	ca := c.server.Config.CAData
+	if len(ca) > 0 && len(certs.Parse(ca)) == 0 {
+		return ErrInvalidCA
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.limit, c.silence())
 	defer cancel()
 	_, err := c.server.Greet(ctx)
-	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
-		return ErrUnknownCA
-	}
-	if wrong, isWrong := errors.AsType[x509.HostnameError](err); isWrong {
-		return fmt.Errorf("%w than %s", ErrWrongName, wrong.Host)
-	}
-	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
-		return ErrExpired
+	handshake, distrusted := c.server.Distrust(ctx, err)
+	if distrusted {
+		return distrustError(handshake)
 	}
 	// A server that wants a client certificate is the next step's business.
 	if err == nil || isAboutOurCertificate(err) || errors.Is(err, probe.ErrHungUp) {
 		return nil
 	}
 	return cmp.Or(context.Cause(ctx), err)
+}
+
+func distrustError(handshake tlsfault.Handshake) error {
+	switch tlsfault.Classify(handshake).Kind {
+	case tlsfault.NoCA:
+		return ErrNoCA
+	case tlsfault.WrongCA:
+		return ErrUnknownCA
+	case tlsfault.CAClock, tlsfault.ServerClock:
+		return ErrClockSkew
+	case tlsfault.CAExpired:
+		return ErrCAExpired
+	case tlsfault.ServerExpired:
+		return ErrExpired
+	case tlsfault.WrongName:
+		return fmt.Errorf("%w than %s", ErrWrongName, handshake.Name)
+	default:
+		return &narrowerError{"the kubeconfig's CA does not vouch for it: " + handshake.Err.Error(), ErrUnknownCA}
+	}
 }
 
 func isAboutOurCertificate(err error) bool {
@@ -104,13 +142,15 @@ func (c *APICheck) LogIn(ctx context.Context) (string, error) {
 		})
 	})
 	reply, err := server.LogIn(ctx)
+	refused := reply.Code == http.StatusUnauthorized || reply.Code == http.StatusForbidden
 	switch {
-	case isAboutOurCertificate(err), reply.Code == http.StatusUnauthorized, reply.Code == http.StatusForbidden, reply.User == "system:anonymous":
+	case refused, isAboutOurCertificate(err), reply.User == "system:anonymous":
 		return "", ErrLoginRejected
 	case err != nil:
 		return "", cmp.Or(context.Cause(ctx), err)
 	case !reply.IsFromAPI():
-		return "", fmt.Errorf("it answered %d %s, not as a working Kubernetes API", reply.Code, http.StatusText(reply.Code))
+		status := http.StatusText(reply.Code)
+		return "", fmt.Errorf("it answered %d %s, not as a working Kubernetes API", reply.Code, status)
 	}
 	return reply.User, nil
 }

@@ -36,6 +36,10 @@ const (
 	codeNoForwarding   code = "forwarding-off"
 	codeAPIDown        code = "api-down"
 	codeCAMismatch     code = "ca-mismatch"
+	codeCAMissing      code = "ca-missing"
+	codeCAInvalid      code = "ca-invalid"
+	codeCAExpired      code = "ca-expired"
+	codeClockSkew      code = "clock-skew"
 	codeNameMismatch   code = "name-mismatch"
 	codeExpired        code = "server-cert-expired"
 	codeTLSFailed      code = "tls-failed"
@@ -74,6 +78,10 @@ func newStep(kind stepKind, target, message string, took time.Duration, err erro
 
 var apiHints = map[code]string{
 	codeCAMismatch:     "if the cluster was rebuilt, get a new kubeconfig from it; if not, this is the wrong server",
+	codeCAMissing:      "get a kubeconfig that has the cluster's CA",
+	codeCAInvalid:      "kubectl kubeconfig-audit names the damage, and may mend it",
+	codeCAExpired:      "get a new kubeconfig from the cluster",
+	codeClockSkew:      "set the clock that is wrong; on Linux: sudo timedatectl set-ntp true",
 	codeNameMismatch:   "use a name from its certificate as the server, or as tls-server-name",
 	codeExpired:        "check this machine's clock; on a control plane: kubeadm certs check-expiration",
 	codeAPIRejected:    "get new credentials for this user",
@@ -99,6 +107,14 @@ func codeFor(kind stepKind, err error) code {
 		return codeRefused
 	case errors.Is(err, sshclient.ErrSilent):
 		return codeSilent
+	case errors.Is(err, tunnel.ErrNoCA):
+		return codeCAMissing
+	case errors.Is(err, tunnel.ErrInvalidCA):
+		return codeCAInvalid
+	case errors.Is(err, tunnel.ErrCAExpired):
+		return codeCAExpired
+	case errors.Is(err, tunnel.ErrClockSkew):
+		return codeClockSkew
 	case errors.Is(err, tunnel.ErrUnknownCA):
 		return codeCAMismatch
 	case errors.Is(err, tunnel.ErrWrongName):

@@ -67,7 +67,7 @@ func TestFixKeepsWhoTheUserIsUnlessAllowed(t *testing.T) {
 		"viewer loses a group":     {beforeRebuild(viewer), afterRebuild(person("viewer")), false},
 		"only the CA is stale":     {withCA(afterRebuild(viewer), ""), adminKubeconfig(), false},
 		"same user, now a token":   {beforeRebuild(person("token-admin", masters)), adminToken, false},
-		"kubeadm 1.28 to 1.29":     {pki.FromEarlierCluster(api.URL()), afterRebuild(person("kubernetes-admin", admins)), false},
+		"kubeadm 1.28 to 1.29":     {beforeRebuild(administrator), afterRebuild(person("kubernetes-admin", admins)), false},
 		"kubeadm 1.29 to 1.28":     {beforeRebuild(person("kubernetes-admin", admins)), adminKubeconfig(), false},
 		"k3s rebuilt with kubeadm": {beforeRebuild(person("system:admin", masters)), adminKubeconfig(), false},
 	} {

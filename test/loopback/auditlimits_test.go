@@ -55,7 +55,8 @@ func (u *user) expectCheapRefusal(command string, status int, says string) {
 	expect.NoError(u.t, syscall.Getrusage(syscall.RUSAGE_SELF, &own))
 	isCheap := peak <= max(300, peakMiB(&own)) || hasRaceDetector()
 	if process.ProcessState.ExitCode() != status || !strings.Contains(string(output), says) || !isCheap {
-		u.t.Errorf("%s: %s at %d MiB, want %d and %q:\n%.400s", command, process.ProcessState, peak, status, says, output)
+		u.t.Errorf("%s: %s at %d MiB, want %d and %q:\n%.400s",
+			command, process.ProcessState, peak, status, says, output)
 	}
 }
 
@@ -64,7 +65,8 @@ func TestFileOfTooManyValuesIsRefusedBeforeItIsParsed(t *testing.T) {
 	// awk writes the file, which keeps this process's own peak low.
 	fill := func(head, unit, tail string, mebibytes int) {
 		u.write(homeConfig, adminKubeconfig()+head)
-		const script = `awk -v s="$1" -v n="$2" 'BEGIN { while (length(s) < 2^20) s = s s; while (n--) printf "%s", s }'`
+		const script = `awk -v s="$1" -v n="$2" \
+			'BEGIN { while (length(s) < 2^20) s = s s; while (n--) printf "%s", s }'`
 		expect.OK(t, u.sh("{ "+script+`; echo "$3"; } >>.kube/config`, unit, fmt.Sprint(mebibytes), tail))
 	}
 	fill("x: [", "1,", "1]", 30)
@@ -72,7 +74,9 @@ func TestFileOfTooManyValuesIsRefusedBeforeItIsParsed(t *testing.T) {
 		u.expectCheapRefusal(command, status, "values")
 	}
 	u.expectCheapRefusal("kubectl-kubeconfig_audit - <.kube/config", 1, "values")
-	for unit, says := range map[string]string{`- 1\n`: "values", `? 1\n`: "values", `\n\n#\n`: "values", `\n`: "lines"} {
+	for unit, says := range map[string]string{
+		`- 1\n`: "values", `? 1\n`: "values", `\n\n#\n`: "values", `\n`: "lines",
+	} {
 		fill("x:\n", unit, "", 60)
 		u.expectCheapRefusal("kubectl-kubeconfig_audit", 1, says)
 	}
