@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kubectl-belay/belay/pkg/internal/charset"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/masked"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/yamledit"
 )
@@ -116,8 +117,8 @@ func (d *Draft) Diffs() []Diff {
 	var diffs []Diff
 	for _, r := range d.revisions {
 		if r.changed() {
-			before, _, _ := yamledit.Decode(r.before)
-			after, _, _ := yamledit.Decode(r.after)
+			before, _, _ := charset.Decode(r.before)
+			after, _, _ := charset.Decode(r.after)
 			diffs = append(diffs, Diff{r.path, masked.Diff(before, after)})
 		}
 	}

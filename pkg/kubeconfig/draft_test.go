@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/kubectl-belay/belay/pkg/internal/charset"
 	"github.com/kubectl-belay/belay/pkg/internal/seeded"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/yamledit"
 )
@@ -53,9 +54,9 @@ func drawEntries(t *rapid.T, names []string) []byte {
 
 // linesWithout gives the lines that mention none of the names, apart from blank ones and the commas of JSON.
 func linesWithout(t *rapid.T, content []byte, names ...string) []string {
-	text, encode, err := yamledit.Decode(content)
+	text, encoding, err := charset.Decode(content)
 	must(t, err)
-	lines := []string{string(encode(""))}
+	lines := []string{string(encoding.Encode(""))}
 	for line := range strings.Lines(text) {
 		if strings.TrimSpace(line) != "" && !slices.ContainsFunc(names, func(name string) bool { return strings.Contains(line, name) }) {
 			lines = append(lines, strings.Replace(line, "}},", "}}", 1))
@@ -81,7 +82,7 @@ func TestEditChangesOnlyItsOwnLinesAndUndoRestoresEveryByte(outer *testing.T) {
 			err = draft.EditEntry(KindUser, chosen[0], FieldEdit{Field: "password", Value: chosen[0] + "SECRET"}, FieldEdit{Field: "token"}, FieldEdit{Field: "as", Value: chosen[0] + "2"})
 		}
 		// A deeply indented comment would become part of the block of text that then stands above it.
-		if text, _, _ := yamledit.Decode(before); removes && errors.Is(err, yamledit.ErrUnusual) && strings.Contains(text, "# deep") && strings.Contains(text, "note: |") {
+		if text, _, _ := charset.Decode(before); removes && errors.Is(err, yamledit.ErrUnusual) && strings.Contains(text, "# deep") && strings.Contains(text, "note: |") {
 			return
 		}
 		must(t, err)

@@ -12,8 +12,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/kubectl-belay/belay/pkg/internal/charset"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/damage"
-	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/yamledit"
 )
 
 // InvalidError is a file that kubectl cannot load. Reason quotes no value from the file.
@@ -59,7 +59,7 @@ func describe(f *file, content []byte, cause error) *InvalidError {
 	invalid := func(line int, format string, args ...any) *InvalidError {
 		return invalidAt(f.path, line, format, args...)
 	}
-	text, _, err := yamledit.Decode(content)
+	text, _, err := charset.Decode(content)
 	if err != nil {
 		return invalid(0, "%v: it may have been cut short", err)
 	}

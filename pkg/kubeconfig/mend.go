@@ -4,22 +4,23 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kubectl-belay/belay/pkg/internal/charset"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/damage"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/yamledit"
 )
 
 // mend gives content that kubectl loads, or nil. It names no damage where entries were merely repeated.
 func mend(path string, content []byte) ([]byte, []damage.Damage) {
-	text, encode, err := yamledit.Decode(content)
+	text, encoding, err := charset.Decode(content)
 	if err != nil {
 		return nil, nil
 	}
 	sound := func(text string) (string, bool) { return soundText(path, text) }
 	if mended, ok := sound(text); ok && mended != text {
-		return encode(mended), nil
+		return encoding.Encode(mended), nil
 	}
 	if mended, found := damage.Mend(text, sound); len(found) > 0 {
-		return encode(mended), found
+		return encoding.Encode(mended), found
 	}
 	return nil, nil
 }

@@ -7,6 +7,8 @@ import (
 	"encoding/pem"
 	"regexp"
 	"strings"
+
+	"github.com/kubectl-belay/belay/pkg/internal/charset"
 )
 
 var (
@@ -32,7 +34,8 @@ func Recover(data []byte) (recovered []byte, damage string) {
 	case bytes.HasPrefix(data, []byte("\xef\xbb\xbf")):
 		damage = "it starts with a byte order mark"
 	case bytes.Contains(data, []byte("B\x00E\x00G\x00I\x00N")):
-		data, damage = bytes.ReplaceAll(data, []byte{0}, nil), "it is in UTF-16"
+		data = []byte(charset.FromUTF16(string(data)))
+		damage = "it is in UTF-16"
 	}
 	if recovered = rewrap(data); recovered != nil {
 		return recovered, damage

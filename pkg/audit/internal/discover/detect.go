@@ -1,7 +1,6 @@
 package discover
 
 import (
-	"bytes"
 	"io"
 	"os"
 	"regexp"
@@ -9,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-belay/belay/pkg/internal/certs"
+	"github.com/kubectl-belay/belay/pkg/internal/charset"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
 
@@ -60,7 +60,5 @@ func readHead(path string) (string, error) {
 	}
 	defer file.Close()
 	head, err := io.ReadAll(io.LimitReader(file, sniffSize))
-	// Without its NULs and its mark, UTF-16 is near enough to ASCII.
-	head = bytes.TrimLeft(bytes.ReplaceAll(head, []byte{0}, nil), "\xff\xfe\ufeff")
-	return string(head), err
+	return strings.TrimLeft(charset.FromUTF16(string(head)), "\ufeff"), err
 }

@@ -5,6 +5,8 @@ package damage
 import (
 	"regexp"
 	"strings"
+
+	"github.com/kubectl-belay/belay/pkg/internal/charset"
 )
 
 // Damage is one thing that happened to a file. What quotes nothing from it.
@@ -22,7 +24,7 @@ type mender struct {
 // menders run from the outside in: what wraps the file, then its layout, then its values.
 func menders(tabWidth int) []mender {
 	return []mender{
-		{"it is UTF-16 without a byte order mark", fromBareUTF16},
+		{"it is UTF-16 without a byte order mark", charset.FromUTF16},
 		{"it ends in NUL bytes, as after a crash", func(text string) string { return strings.TrimRight(text, "\x00") }},
 		{"it ends in a DOS end-of-file mark", func(text string) string { return strings.TrimSuffix(text, "\x1a") }},
 		{"it holds a terminal's colour codes", replacing(`\x1b\[[0-9;?]*[A-Za-z]`, "")},

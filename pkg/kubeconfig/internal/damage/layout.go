@@ -19,13 +19,6 @@ var (
 	tabIndent  = regexp.MustCompile(`(?m)^[ \t]*\t`)
 )
 
-func fromBareUTF16(text string) string {
-	if stripped := strings.ReplaceAll(text, "\x00", ""); len(stripped)*2 == len(text) && !strings.Contains(text, "\x00\x00") {
-		return stripped
-	}
-	return text
-}
-
 // unquote undoes `jq` without -r, and `terraform output` without -raw.
 func unquote(text string) string {
 	var inner string

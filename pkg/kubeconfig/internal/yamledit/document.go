@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/kubectl-belay/belay/pkg/internal/charset"
 )
 
 // Step leads from a node to one of its children.
@@ -28,7 +30,7 @@ func Item(name string) Step { return Step{name: name, isItem: true} }
 // Document is parsed text. It never changes: an edit gives a new one.
 type Document struct {
 	text     string
-	encoding encoding
+	encoding charset.Encoding
 	root     *yaml.Node
 	// lineStarts holds the offset of each line, then the length of the text.
 	lineStarts []int
@@ -38,14 +40,14 @@ type Document struct {
 
 // Parse reads the first document of content, which is UTF-8, or UTF-16 with a byte order mark.
 func Parse(content []byte) (*Document, error) {
-	text, encoding, err := decode(content)
+	text, encoding, err := charset.Decode(content)
 	if err != nil {
 		return nil, err
 	}
 	return parseText(text, encoding)
 }
 
-func parseText(text string, encoding encoding) (*Document, error) {
+func parseText(text string, encoding charset.Encoding) (*Document, error) {
 	var top yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &top); err != nil {
 		return nil, err
@@ -68,7 +70,7 @@ func parseText(text string, encoding encoding) (*Document, error) {
 }
 
 // Bytes gives the document in the encoding that it came in.
-func (d *Document) Bytes() []byte { return d.encoding.encode(d.text) }
+func (d *Document) Bytes() []byte { return d.encoding.Encode(d.text) }
 
 // Root is for reading only.
 func (d *Document) Root() *yaml.Node { return d.root }
