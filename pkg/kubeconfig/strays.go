@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/kubectl-belay/belay/internal/suggest"
 )
 
 var knownFields = map[Kind][]string{
@@ -53,7 +55,7 @@ func (f *file) strays(kind Kind, name string) []Stray {
 		}
 		for _, field := range knownFields[kind] {
 			written, meant := bare(key.Value), bare(field)
-			if isAbsent(field) && (written == meant || len(meant) > 3 && isOneSlip(written, meant)) {
+			if isAbsent(field) && (written == meant || isSlip(written, meant)) {
 				strays = append(strays, Stray{Position: Position{f.path, key.Line}, Written: key.Value, Meant: field, Certain: written == meant})
 			}
 		}
@@ -73,13 +75,7 @@ var punctuation = strings.NewReplacer("-", "", "_", "", " ", "", "–", "", "‑
 
 func bare(key string) string { return punctuation.Replace(strings.ToLower(key)) }
 
-// isOneSlip allows a letter more, less or wrong, or two that changed places.
-func isOneSlip(a, b string) bool {
-	for a != "" && b != "" && a[0] == b[0] {
-		a, b = a[1:], b[1:]
-	}
-	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
-		a, b = a[:len(a)-1], b[:len(b)-1]
-	}
-	return len(a) <= 1 && len(b) <= 1 || len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
+// isSlip takes no abbreviation, since many fields start alike, and no slip for a name as short as "as".
+func isSlip(written, meant string) bool {
+	return len(meant) > 3 && len(written) >= len(meant)-1 && suggest.Meant(written, []string{meant}) != ""
 }

@@ -13,6 +13,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/kubectl-belay/belay/internal/capped"
 	"github.com/kubectl-belay/belay/pkg/audit"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 	"github.com/kubectl-belay/belay/pkg/sshclient"
@@ -20,7 +21,8 @@ import (
 )
 
 const (
-	fetchPatience = 30 * time.Second
+	fetchPatience  = 30 * time.Second
+	maxFetchedSize = 4 << 20
 	// startMark parts the file from whatever a login script prints.
 	startMark = "--- belay: kubeconfig follows ---"
 	noSudo    = 3
@@ -76,7 +78,7 @@ func (f *fetcher) read(ctx context.Context, way route.Route) (*kubeconfig.Config
 	defer machine.Close()
 	ctx, cancel := context.WithTimeout(ctx, fetchPatience)
 	defer cancel()
-	var output limitedOutput
+	output := capped.Buffer{Limit: maxFetchedSize}
 	err = machine.Run(ctx, fetchCommand(adminFiles), nil, &output, io.Discard)
 
 	const copyIt = "copy its admin kubeconfig here, and give that with --from FILE"
@@ -89,16 +91,6 @@ func (f *fetcher) read(ctx context.Context, way route.Route) (*kubeconfig.Config
 	case err != nil:
 		return nil, &audit.BastionError{Err: fmt.Errorf("%s did not give its admin kubeconfig: %w", f.host, err), Hint: copyIt}
 	}
-	_, content, _ := bytes.Cut(output.content.Bytes(), []byte(startMark+"\n"))
+	_, content, _ := bytes.Cut(output.Bytes(), []byte(startMark+"\n"))
 	return kubeconfig.Read(f.host.String(), bytes.NewReader(content))
-}
-
-type limitedOutput struct{ content bytes.Buffer }
-
-func (o *limitedOutput) Write(data []byte) (int, error) {
-	const limit = 4 << 20
-	if o.content.Len()+len(data) > limit {
-		return 0, bytes.ErrTooLarge
-	}
-	return o.content.Write(data)
 }

@@ -18,6 +18,8 @@ import (
 	authv1 "k8s.io/client-go/pkg/apis/clientauthentication/v1"
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubectl-belay/belay/internal/capped"
 )
 
 // maxRunning is low because many plugins are heavy interpreters.
@@ -101,14 +103,14 @@ func (r *Runner) run(ctx context.Context, plugin *clientcmdapi.ExecConfig, varia
 	defer func() { <-r.slots }()
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	var output boundedBuffer
+	output := capped.Buffer{Limit: maxOutputSize}
 	command := exec.CommandContext(ctx, filepath.Clean(plugin.Command), plugin.Args...)
 	command.Env, command.Stdout, command.WaitDelay = append(os.Environ(), variables...), &output, time.Second
 	isolate(command)
 	err := command.Run()
 	failed, exited := errors.AsType[*exec.ExitError](err)
 	switch {
-	case output.overflowed:
+	case output.Overflowed():
 		return nil, errors.New("printed far more than a credential")
 	case err != nil && ctx.Err() != nil:
 		return nil, fmt.Errorf("gave no answer within %s, and was stopped", r.timeout)
@@ -117,5 +119,5 @@ func (r *Runner) run(ctx context.Context, plugin *clientcmdapi.ExecConfig, varia
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay): // a helper that it left running may keep the pipe
 		return nil, fmt.Errorf("could not be started: %w", err)
 	}
-	return decode(output.content.Bytes(), plugin.APIVersion)
+	return decode(output.Bytes(), plugin.APIVersion)
 }

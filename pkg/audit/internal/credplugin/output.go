@@ -1,7 +1,6 @@
 package credplugin
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 
@@ -33,16 +32,4 @@ func decode(output []byte, version string) (*Credential, error) {
 		return nil, errors.New("printed only one of a certificate and its key")
 	}
 	return answer.Status, nil
-}
-
-type boundedBuffer struct {
-	content    bytes.Buffer
-	overflowed bool
-}
-
-func (b *boundedBuffer) Write(data []byte) (int, error) {
-	if b.overflowed = b.content.Len()+len(data) > maxOutputSize; b.overflowed {
-		return 0, bytes.ErrTooLarge
-	}
-	return b.content.Write(data)
 }

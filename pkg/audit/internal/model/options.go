@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/kubectl-belay/belay/internal/hint"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
 
@@ -47,10 +48,7 @@ type Route struct {
 
 // BastionError is how Options.Route and Route.Dial blame the bastion, and not the server behind it.
 // Trust.Fresh gives one for any SSH failure that has a hint.
-type BastionError struct {
-	Err  error
-	Hint string
-}
+type BastionError hint.Error
 
 func (e *BastionError) Error() string { return e.Err.Error() }
 func (e *BastionError) Unwrap() error { return e.Err }
