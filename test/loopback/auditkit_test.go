@@ -39,7 +39,10 @@ var (
 // localhost:8080, which is not the tests'.
 func newAuditor(t *testing.T) *user {
 	t.Parallel()
-	dir := t.TempDir()
+	return auditorIn(t, t.TempDir())
+}
+
+func auditorIn(t *testing.T, dir string) *user {
 	return &user{t: t, Shell: shell.Shell{Dir: dir, Env: []string{
 		"HOME=" + dir, "PATH=" + pluginsBin + ":" + toolsBin + ":/usr/bin:/bin", "KUBERNETES_MASTER=" + closedPort, programs.RaceSettings,
 	}}}
@@ -52,9 +55,14 @@ func (u *user) audit(args ...string) shell.Result {
 		args = append(args, "--timeout=1m")
 	}
 	result := u.kubectl(append([]string{"kubeconfig-audit"}, args...)...)
-	keyRow := strings.Split(string(api.Admin.KeyPEM), "\n")[1]
-	expect.Lacks(u.t, result.Output, "hunter2", apiserver.AdminToken, pemInBase64, keyRow[10:50], encoded(api.Admin.KeyPEM)[80:120])
+	expect.Lacks(u.t, result.Output, secrets()...)
 	return result
+}
+
+// secrets are parts of those that the tests' kubeconfigs hold.
+func secrets() []string {
+	keyRow := strings.Split(string(api.Admin.KeyPEM), "\n")[1]
+	return []string{"hunter2", apiserver.AdminToken, pemInBase64, keyRow[10:50], encoded(api.Admin.KeyPEM)[80:120]}
 }
 
 // findings gives each finding's severity and code.
