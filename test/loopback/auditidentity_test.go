@@ -3,6 +3,7 @@
 package loopback
 
 import (
+	"context"
 	"encoding/base64"
 	"fmt"
 	"regexp"
@@ -10,6 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubectl-belay/belay/pkg/audit"
+	"github.com/kubectl-belay/belay/pkg/kubeconfig"
+	"github.com/kubectl-belay/belay/test/internal/apiserver"
 	"github.com/kubectl-belay/belay/test/internal/expect"
 	"github.com/kubectl-belay/belay/test/internal/pki"
 )
@@ -30,9 +34,9 @@ func afterRebuild(who pki.Request) string {
 	return pki.Kubeconfig(api.URL(), api.CA, api.CA.Issue(who))
 }
 
-func tokenOf(subject string) string {
+func jwtOf(subject string) string {
 	claims := base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"sub": %q}`, subject))
-	return "token: hunter2." + claims + ".x"
+	return "hunter2." + claims + ".x"
 }
 
 func (u *user) whoami() string {
@@ -47,8 +51,8 @@ func TestFixKeepsWhoTheUserIsUnlessAllowed(t *testing.T) {
 	expiring.NotBefore = time.Now().AddDate(-1, 0, 0)
 	expiring.NotAfter = time.Now().Add(time.Hour)
 	adminToken := tokenKubeconfig(api.URL(), api.CA)
-	_, tokenField, _ := strings.Cut(strings.TrimSuffix(adminToken, "}\n"), "user: {")
-	account := withUser(adminKubeconfig(), tokenOf("system:serviceaccount:shop:reader"))
+	tokenField := "    token: " + apiserver.AdminToken + "\n"
+	account := withUser(adminKubeconfig(), "token: "+jwtOf("system:serviceaccount:shop:reader"))
 	for name, test := range map[string]struct {
 		stale, fresh string
 		refused      bool
@@ -56,7 +60,7 @@ func TestFixKeepsWhoTheUserIsUnlessAllowed(t *testing.T) {
 		"viewer to administrator":  {beforeRebuild(viewer), adminKubeconfig(), true},
 		"viewer about to expire":   {afterRebuild(expiring), adminKubeconfig(), true},
 		"viewer to a token":        {beforeRebuild(viewer), adminToken, true},
-		"viewer gains a token":     {beforeRebuild(viewer), afterRebuild(viewer) + "    " + tokenField + "\n", true},
+		"viewer gains a token":     {beforeRebuild(viewer), afterRebuild(viewer) + tokenField, true},
 		"viewer gains a group":     {beforeRebuild(viewer), afterRebuild(person("viewer", "viewers", masters)), true},
 		"administrator by name":    {beforeRebuild(person("kubernetes-admin")), adminKubeconfig(), true},
 		"a named administrator":    {beforeRebuild(person("alice", masters)), adminKubeconfig(), true},
@@ -110,6 +114,28 @@ func TestFixPicksTheUsersOwnCredentialAmongSeveral(t *testing.T) {
 	u.write(homeConfig, beforeRebuild(person("viewer")))
 	expect.OK(t, u.audit("fix", "--yes", "--from", u.write("fresh", fresh.file("admin"))))
 	expect.Equal(t, u.whoami(), "viewer")
+}
+
+// The loopback tier's sshd runs no commands, so this gives the library what --from-host would.
+func TestLibraryKeepsWhoTheUserIsByDefault(t *testing.T) {
+	u := newAuditor(t)
+	sources := []audit.Source{{Files: []string{u.write("viewer", beforeRebuild(person("viewer")))}}}
+	fetch := func(context.Context, *kubeconfig.Target) (*kubeconfig.Config, error) {
+		return kubeconfig.Read("cp1", strings.NewReader(adminKubeconfig()))
+	}
+	trust := audit.Trust{Fresh: fetch, Remote: true}
+	plan, err := audit.PlanFix(t.Context(), sources, trust, audit.Options{Timeout: time.Minute})
+	expect.NoError(t, err)
+	expect.Equal(t, len(plan.Drafts), 0)
+	expect.Contains(t, plan.Left.Findings[0].Hint, allowChange)
+}
+
+func TestFixPutsNoOtherUserInAPluginsPlace(t *testing.T) {
+	u := newAuditor(t)
+	u.writeCredential("token", execVersion, map[string]string{"token": jwtOf("jo")})
+	u.write(homeConfig, withPlugin(pki.FromEarlierCluster(api.URL()), "cat token"))
+	fix := u.audit("fix", "--yes", "--exec-credentials", "--from", u.write("fresh", adminKubeconfig()))
+	expect.Exit(t, fix, 1, `from "jo" to "kubernetes-admin"`, "nothing was changed")
 }
 
 func TestFixWarnsWhereTheOldIdentityCannotBeRead(t *testing.T) {
