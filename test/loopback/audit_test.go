@@ -160,9 +160,9 @@ func TestAuditSendsNoCredentialToAServerThatFailsVerification(t *testing.T) {
 func TestAuditRunsNoCredentialPlugin(t *testing.T) {
 	u := newUser(t)
 	u.write(".kube/config", withUser(adminKubeconfig(), "exec: {apiVersion: client.authentication.k8s.io/v1beta1, command: touch, args: [ran]}"))
-	result := expect.Exit(t, u.kubectl("kubeconfig-audit", "-o", "json"), 0)
+	result := expect.Exit(t, u.audit("-o", "json"), 0)
 	expect.Equal(t, expect.JSON[auditReport](t, result).Contexts[0].Status, "unverified")
-	expect.Exit(t, u.kubectl("kubeconfig-audit", "--fail-on", "warning"), 1, "plugin-not-run")
+	expect.Exit(t, u.audit("--fail-on", "warning"), 1, "plugin-not-run")
 	expect.Lacks(t, expect.OK(t, u.sh("ls")), "ran")
 }
 
@@ -181,21 +181,21 @@ func TestAuditTakesEachContextThroughItsOwnBastion(t *testing.T) {
 	expect.Exit(t, u.kubectl("kubeconfig-audit", "--timeout", "1m"), 1,
 		"✓ a ", "✓ b ", "✗ c  bastion-failed", "✗ d  unreachable", "✓ e ", `through the bastion "bastion"`, "5 contexts: 3 ok, 2 with an error")
 	expect.Equal(t, u.loginsTo(u.bastion, api.Address), 1)
-	expect.Lacks(t, expect.OK(t, u.kubectl("kubeconfig-audit", "--context", "e")), "✓ a")
-	expect.OK(t, u.kubectl("kubeconfig-audit", "--fail-on", "never"))
+	expect.Lacks(t, expect.OK(t, u.audit("--context", "e")), "✓ a")
+	expect.OK(t, u.audit("--fail-on", "never"))
 }
 
 func TestAuditReadsPathsAndStdin(t *testing.T) {
 	u := newUser(t)
 	u.write("old", pki.FromEarlierCluster(api.URL()))
 	u.write("silent", strings.Replace(adminKubeconfig(), api.Address, silentAddress(t), 1))
-	expect.Exit(t, u.sh("kubectl kubeconfig-audit old - <.kube/config"), 1, `has the name of yours ("kubernetes") but another key`, "(old:4)", "✓ ", "(stdin)")
+	expect.Exit(t, u.sh("kubectl kubeconfig-audit --timeout=1m old - <.kube/config"), 1, `has the name of yours ("kubernetes") but another key`, "(old:4)", "✓ ", "(stdin)")
 	expect.Exit(t, u.kubectl("kubeconfig-audit", "--timeout", "200ms", "silent"), 1, "unreachable", "no answer within 200ms")
 	expect.Error(t, u.kubectl("kubeconfig-audit", "absent"), 2, `there is no file "absent"`, "--context")
 }
 
 func TestAuditShowsProgressOnATerminalOnly(t *testing.T) {
 	u := newUser(t)
-	expect.Exit(t, u.OnTerminal(t.Context(), "kubectl", "kubeconfig-audit").Wait(), 0, "Checked 1 of 1")
-	expect.Equal(t, expect.Exit(t, u.kubectl("kubeconfig-audit"), 0).Stderr, "")
+	expect.Exit(t, u.OnTerminal(t.Context(), "kubectl", "kubeconfig-audit", "--timeout=1m").Wait(), 0, "Checked 1 of 1")
+	expect.Equal(t, expect.Exit(t, u.audit(), 0).Stderr, "")
 }

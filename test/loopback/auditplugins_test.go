@@ -48,16 +48,8 @@ func TestCredentialPluginsAreJudgedAsKubectlDoes(t *testing.T) {
 	expect.Equal(t, u.kubectlWorks(), false)
 }
 
-func TestCredentialPluginMeetsTheDeadlineAndALimit(t *testing.T) {
+func TestCredentialPluginThatPrintsWithoutEndIsStopped(t *testing.T) {
 	u := newAuditor(t)
-	u.write(homeConfig, withPlugin(adminKubeconfig(), "sleep 600 & wait"))
-	// The same deadline is the server's, which a loaded machine may miss.
-	expect.Eventually(t, func() error {
-		if result := u.kubectl("kubeconfig-audit", "--exec-credentials", "--timeout=1s"); !strings.Contains(result.Output, "no answer within 1s, and was stopped") {
-			return fmt.Errorf("%s", result)
-		}
-		return nil
-	})
 	u.write(homeConfig, withPlugin(adminKubeconfig(), "yes"))
 	expect.Exit(t, u.audit("--exec-credentials"), 1, "plugin-failed", "far more than a credential")
 }

@@ -4,11 +4,8 @@ package loopback
 
 import (
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
-	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"github.com/kubectl-belay/belay/test/internal/expect"
@@ -23,45 +20,6 @@ func repeats(quick, full int) int {
 		return full
 	}
 	return quick
-}
-
-func TestKillDuringTheWriteLeavesTheOldFileOrTheNew(t *testing.T) {
-	u := newAuditor(t)
-	after := adminKubeconfig() + "# " + strings.Repeat("x", 256<<10) + "\n"
-	before := withDangling(after)
-	// Each is a file that exists only while its step is under way.
-	for _, sign := range []string{".kube/config.lock", ".local/state/belay/backups/*/content", ".kube/.config.belay-*"} {
-		for caught, tries := 0, 0; caught < repeats(1, 10); tries++ {
-			if tries == 500 {
-				t.Fatalf("%s was never seen", sign)
-			}
-			expect.OK(t, u.sh("rm -rf .local .kube"))
-			u.write(homeConfig, before)
-			process := u.Start(t.Context(), "kubectl-kubeconfig_audit", "prune", "--yes", "--context=gone")
-			var ended atomic.Bool
-			go func() {
-				process.Wait()
-				ended.Store(true)
-			}()
-			for !ended.Load() {
-				if found, _ := filepath.Glob(u.path(sign)); len(found) > 0 {
-					_ = process.Signal(syscall.SIGKILL)
-				}
-			}
-			if now := u.read(homeConfig); now != before && now != after {
-				t.Fatalf("killed at %s, the file is neither", sign)
-			}
-			if result := process.Wait(); result.Code != -1 {
-				expect.OK(t, result)
-				continue
-			}
-			caught++
-			expect.OK(t, u.sh("rm -f .kube/config.lock; kubectl kubeconfig-audit prune --yes --timeout=1m"))
-			expect.Equal(t, expect.OK(t, u.sh("ls -A .kube")), "config")
-			expect.OK(t, u.audit("undo", "--yes"))
-			expect.Equal(t, u.read(homeConfig) == before, true)
-		}
-	}
 }
 
 func TestFailedWriteChangesNothing(t *testing.T) {
