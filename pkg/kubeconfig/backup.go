@@ -81,7 +81,8 @@ func (b batch) saveFile(path string, before, after []byte, byUndo bool) (backup,
 	}
 	saved.SHA256Before, saved.SHA256After = hashOf(before), hashOf(after)
 	// The note goes last, so a backup that has one is complete.
-	if err = safefile.Create(saved.content(), before); err == nil {
+	err = safefile.Create(saved.content(), before)
+	if err == nil {
 		err = saved.writeNote()
 	}
 	if err != nil {
@@ -100,7 +101,10 @@ func (b batch) saveFolder(path string, byUndo bool) (backup, error) {
 	// Here the note goes first, so a folder that has left its place can always be found.
 	if isWithin(filepath.Dir(path), resolve(saved.folder)) {
 		err = ErrBackupsInside
-	} else if err = saved.writeNote(); err == nil {
+	} else {
+		err = saved.writeNote()
+	}
+	if err == nil {
 		err = safefile.Move(path, saved.content())
 	}
 	if _, missing := os.Lstat(saved.content()); err != nil && missing != nil {

@@ -60,7 +60,8 @@ func editFields(document *yamledit.Document, kind Kind, name string, edits []Fie
 	}
 	for _, e := range edits {
 		if e.From == "" && e.Value == "" {
-			if document, err = yamledit.Remove(document, kind.path(name, yamledit.Key(e.Field))); err != nil {
+			document, err = yamledit.Remove(document, kind.path(name, yamledit.Key(e.Field)))
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -31,7 +31,8 @@ func soundText(path, text string) (string, bool) {
 	if _, overLimit := errors.AsType[*InvalidError](err); err != nil && !overLimit && f.document != nil {
 		document := f.document
 		for _, kind := range kinds {
-			if document, err = yamledit.RemoveRepeats(document, kind.list()); err != nil {
+			document, err = yamledit.RemoveRepeats(document, kind.list())
+			if err != nil {
 				return "", false
 			}
 		}

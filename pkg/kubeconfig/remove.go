@@ -24,7 +24,8 @@ func (d *Draft) RemoveContexts(names ...string) (Removal, error) {
 		return Removal{}, err
 	}
 	var removal Removal
-	if removal.Removed, err = config.goesWith(names); err != nil {
+	removal.Removed, err = config.goesWith(names)
+	if err != nil {
 		return Removal{}, err
 	}
 	for _, f := range config.files {
@@ -39,7 +40,8 @@ func (d *Draft) RemoveContexts(names ...string) (Removal, error) {
 		}
 		err := d.change(f.path, func(document *yamledit.Document) (_ *yamledit.Document, err error) {
 			for _, kind := range kinds {
-				if document, err = yamledit.RemoveItems(document, kind.list(), doomed[kind]); err != nil {
+				document, err = yamledit.RemoveItems(document, kind.list(), doomed[kind])
+				if err != nil {
 					return nil, err
 				}
 			}
@@ -60,7 +62,8 @@ func (c *Config) goesWith(contexts []string) ([]Entry, error) {
 	}
 	going, spokenFor := map[string]bool{}, map[key]bool{}
 	for _, name := range contexts {
-		if going[name] = true; c.merged.Contexts[name] == nil {
+		going[name] = true
+		if c.merged.Contexts[name] == nil {
 			return nil, &MissingError{KindContext, name}
 		}
 	}

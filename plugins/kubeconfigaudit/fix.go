@@ -70,14 +70,16 @@ func (p *plugin) runFix(command *cobra.Command, paths []string, from trustFlags)
 	}
 	trust.AllowIdentityChange = from.allowIdentityChange
 	plan, err := audit.PlanFix(ctx, s.sources, trust, s.options)
-	if p.Err.Status(""); err != nil {
+	p.Err.Status("")
+	if err != nil {
 		return s.explain(err)
 	}
 	p.printReport(plan.Left, false)
 	left := plan.Left.Findings
 	switch {
 	case len(plan.Steps) > 0:
-		if err = p.carryOut(ctx, command.Name(), plan); err == nil && len(left) > 0 {
+		err = p.carryOut(ctx, command.Name(), plan)
+		if err == nil && len(left) > 0 {
 			return statusFindings
 		}
 		return err
@@ -103,7 +105,8 @@ func (p *plugin) readTrust(command *cobra.Command, from trustFlags) (trust audit
 	case given[0] == "from-host":
 		host, err = route.ParseMachine(from.host)
 	case given[0] == "ca-hash":
-		if trust, err = audit.TrustPin(from.pin); err != nil {
+		trust, err = audit.TrustPin(from.pin)
+		if err != nil {
 			err = cli.Hint(cli.Usage(fmt.Errorf("--ca-hash is not valid: %w", err)), "it is what `kubeadm token create --print-join-command` shows on a control plane")
 		}
 	default:

@@ -43,7 +43,8 @@ func (p *plugin) runPrune(command *cobra.Command, paths []string, policy audit.P
 	}
 	defer s.router.Close()
 	plan, err := audit.PlanPrune(command.Context(), s.sources, policy, s.options)
-	if p.Err.Status(""); errors.Is(err, audit.ErrNotRemovable) {
+	p.Err.Status("")
+	if errors.Is(err, audit.ErrNotRemovable) {
 		return refused(err, "remove them by hand, or choose others with --context")
 	} else if err != nil {
 		return s.explain(err)

@@ -84,7 +84,8 @@ func (p *plugin) confirm(ctx context.Context) (proceed bool, err error) {
 	case !p.HasTerminal():
 		return false, cli.Hint(cli.Usage(errors.New("there is no terminal to confirm on; nothing was changed")), "add --yes")
 	}
-	if proceed, err = p.Confirm(ctx, "Write this change?"); err == nil && !proceed {
+	proceed, err = p.Confirm(ctx, "Write this change?")
+	if err == nil && !proceed {
 		p.Err.Printf("Nothing was changed.\n")
 		return false, statusFindings
 	}

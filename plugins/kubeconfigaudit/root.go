@@ -116,7 +116,8 @@ func (p *plugin) runAudit(command *cobra.Command, paths []string) error {
 	}
 	defer s.router.Close()
 	reports, err := audit.Run(command.Context(), s.sources, s.options)
-	if p.Err.Status(""); err != nil {
+	p.Err.Status("")
+	if err != nil {
 		return s.explain(err)
 	}
 	if err := p.print(reports); err != nil {

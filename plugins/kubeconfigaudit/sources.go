@@ -13,13 +13,13 @@ import (
 	"github.com/kubectl-belay/belay/plugins/internal/cli"
 )
 
-// pipePatience leaves time for a password prompt in `<(ssh ...)`.
-const pipePatience = time.Minute
+// pipeTimeout leaves time for a password prompt in `<(ssh ...)`.
+const pipeTimeout = time.Minute
 
 // load reads each path by itself: merged, one file's entries would hide another's of the same name.
 func (p *plugin) load(ctx context.Context, paths []string) ([]audit.Source, error) {
 	if len(paths) == 0 {
-		config, err := patiently(ctx, "the kubeconfig", p.kube.Load)
+		config, err := withDeadline(ctx, "the kubeconfig", p.kube.Load)
 		source, err := audit.NewSource(config, err, p.kube.Files()...)
 		if *p.kube.KubeConfig != "" {
 			source.Args = []string{audit.AsArgument(*p.kube.KubeConfig)}
@@ -44,7 +44,8 @@ func (p *plugin) loadPath(ctx context.Context, path string) ([]audit.Source, err
 	if isFolder(path) {
 		p.Err.Status("Searching " + path)
 		sources, err := audit.Scan(ctx, path)
-		if p.Err.Status(""); err == nil && len(sources) == 0 {
+		p.Err.Status("")
+		if err == nil && len(sources) == 0 {
 			p.Err.Printf("There is no kubeconfig beneath %s.\n", path)
 		}
 		return sources, err
@@ -62,17 +63,17 @@ func (p *plugin) read(ctx context.Context, path string) (*kubeconfig.Config, err
 		if p.Interactive() {
 			return nil, cli.Hint(cli.Usage(errors.New("- reads standard input, which is a terminal")), "pipe the kubeconfig in, or name its file")
 		}
-		return patiently(ctx, "standard input", func() (*kubeconfig.Config, error) { return kubeconfig.Read("stdin", p.In) })
+		return withDeadline(ctx, "standard input", func() (*kubeconfig.Config, error) { return kubeconfig.Read("stdin", p.In) })
 	}
-	config, err := patiently(ctx, path, func() (*kubeconfig.Config, error) { return kubeconfig.Load(path) })
+	config, err := withDeadline(ctx, path, func() (*kubeconfig.Config, error) { return kubeconfig.Load(path) })
 	if errors.Is(err, kubeconfig.ErrNotFound) {
 		return nil, cli.Hint(fmt.Errorf("there is no file %q, and no such folder", path), "check the path; for a context, use --context NAME")
 	}
 	return config, err
 }
 
-// patiently gives up on a pipe that nobody writes to, since no read of one can be cancelled.
-func patiently(ctx context.Context, name string, load func() (*kubeconfig.Config, error)) (*kubeconfig.Config, error) {
+// withDeadline gives up on a pipe that nobody writes to, since no read of one can be cancelled.
+func withDeadline(ctx context.Context, name string, load func() (*kubeconfig.Config, error)) (*kubeconfig.Config, error) {
 	var config *kubeconfig.Config
 	done := make(chan error, 1)
 	go func() {
@@ -83,8 +84,8 @@ func patiently(ctx context.Context, name string, load func() (*kubeconfig.Config
 	select {
 	case err := <-done:
 		return config, err
-	case <-time.After(pipePatience):
-		return nil, cli.Hint(fmt.Errorf("%s did not end within %s", name, pipePatience), "if it is a pipe, save its content to a file first")
+	case <-time.After(pipeTimeout):
+		return nil, cli.Hint(fmt.Errorf("%s did not end within %s", name, pipeTimeout), "if it is a pipe, save its content to a file first")
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}

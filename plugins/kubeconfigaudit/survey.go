@@ -42,11 +42,13 @@ func (p *plugin) begin(command *cobra.Command, paths []string, final route.Final
 		Progress: func(done, total int) { p.Err.Status(fmt.Sprintf("Checked %d of %d contexts", done, total)) },
 	}}
 	if p.runPlugins {
-		if s.options.Plugins, err = pluginPolicy(p.kuberc); err != nil {
+		s.options.Plugins, err = pluginPolicy(p.kuberc)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if s.sources, err = p.load(command.Context(), paths); err != nil {
+	s.sources, err = p.load(command.Context(), paths)
+	if err != nil {
 		return nil, s.explain(err)
 	}
 	// A hint's command must take the same way as this one.

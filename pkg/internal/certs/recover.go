@@ -37,11 +37,13 @@ func Recover(data []byte) (recovered []byte, damage string) {
 		data = []byte(charset.FromUTF16(string(data)))
 		damage = "it is in UTF-16"
 	}
-	if recovered = rewrap(data); recovered != nil {
+	recovered = rewrap(data)
+	if recovered != nil {
 		return recovered, damage
 	}
 	if decoded, ok := DecodeLoosely(string(data)); ok && len(decoded) > 0 {
-		if recovered, _ = Recover(decoded); recovered != nil {
+		recovered, _ = Recover(decoded)
+		if recovered != nil {
 			return recovered, "it was base64-encoded twice"
 		}
 	}

@@ -73,15 +73,21 @@ func (s Server) sendOnce(ctx context.Context, config *rest.Config, method, path 
 		return answer{}, err
 	}
 	// client-go's own transport would be cached, with its connections, for the life of the process.
-	direct := &http.Transport{TLSClientConfig: tlsConfig, Proxy: proxyOf(config), DisableKeepAlives: true, MaxResponseHeaderBytes: maxReplySize}
-	direct.DialContext = closingDialer(ctx, config.Dial)
+	direct := &http.Transport{
+		DialContext:            closingDialer(ctx, config.Dial),
+		TLSClientConfig:        tlsConfig,
+		Proxy:                  proxyOf(config),
+		DisableKeepAlives:      true,
+		MaxResponseHeaderBytes: maxReplySize,
+	}
 	defer direct.CloseIdleConnections()
 	transport, err := rest.HTTPWrappersForConfig(config, direct)
 	if err != nil {
 		return answer{}, err
 	}
 	var shookHands atomic.Bool
-	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { shookHands.Store(s.URL.Scheme == "https") }})
+	connected := func(httptrace.GotConnInfo) { shookHands.Store(s.URL.Scheme == "https") }
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: connected})
 	request, err := http.NewRequestWithContext(traced, method, s.URL.JoinPath(path).String(), bytes.NewReader(body))
 	if err != nil {
 		return answer{}, err

@@ -56,7 +56,8 @@ func copyTree(from, to string) error {
 		err = copyChildren(from, to)
 	case info.Mode().IsRegular():
 		var content []byte
-		if content, err = os.ReadFile(from); err == nil {
+		content, err = os.ReadFile(from)
+		if err == nil {
 			err = Create(to, content)
 		}
 	default:

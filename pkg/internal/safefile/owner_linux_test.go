@@ -20,7 +20,11 @@ func TestForeignGroupStopsAnEditOnlyIfItHasRightsOfItsOwn(t *testing.T) {
 	t.Chdir(folder) // the folders above it are root's alone
 	for mode, replaced := range map[fs.FileMode]bool{0o600: true, 0o644: true, 0o640: false} {
 		path := filepath.Join(".", mode.String())
-		err := errors.Join(os.Chown(folder, user, user), os.WriteFile(path, []byte("old"), 0o600), os.Chown(path, user, foreignGroup), os.Chmod(path, mode))
+		err := errors.Join(
+			os.Chown(folder, user, user),
+			os.WriteFile(path, []byte("old"), 0o600),
+			os.Chown(path, user, foreignGroup),
+			os.Chmod(path, mode))
 		info, statErr := os.Stat(path)
 		if err = errors.Join(err, statErr); err != nil {
 			t.Fatal(err)
@@ -32,7 +36,8 @@ func TestForeignGroupStopsAnEditOnlyIfItHasRightsOfItsOwn(t *testing.T) {
 		}()
 		err = <-done
 		content, _ := os.ReadFile(path)
-		if after, _ := os.Stat(path); (err == nil) != replaced || (string(content) == "new") != replaced || after.Mode() != mode {
+		after, _ := os.Stat(path)
+		if (err == nil) != replaced || (string(content) == "new") != replaced || after.Mode() != mode {
 			t.Errorf("%s: it holds %q: %v", mode, content, err)
 		}
 	}

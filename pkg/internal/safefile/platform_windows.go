@@ -31,13 +31,15 @@ func copyMetadata(to *os.File, from string, _ fs.FileInfo) error {
 	if !keepsAccessLists(to) {
 		return nil
 	}
-	descriptor, err := windows.GetNamedSecurityInfo(from, windows.SE_FILE_OBJECT, windows.DACL_SECURITY_INFORMATION|windows.OWNER_SECURITY_INFORMATION)
+	const wanted = windows.DACL_SECURITY_INFORMATION | windows.OWNER_SECURITY_INFORMATION
+	descriptor, err := windows.GetNamedSecurityInfo(from, windows.SE_FILE_OBJECT, wanted)
 	if err != nil {
 		return err
 	}
 	if owner, _, err := descriptor.Owner(); err == nil {
 		// Only an administrator can give a file away.
-		_ = windows.SetNamedSecurityInfo(to.Name(), windows.SE_FILE_OBJECT, windows.OWNER_SECURITY_INFORMATION, owner, nil, nil, nil)
+		_ = windows.SetNamedSecurityInfo(to.Name(), windows.SE_FILE_OBJECT,
+			windows.OWNER_SECURITY_INFORMATION, owner, nil, nil, nil)
 	}
 	list, _, err := descriptor.DACL()
 	if err != nil {

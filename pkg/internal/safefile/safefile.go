@@ -14,12 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// patience outlasts a running `kubectl config`. A lock that stays longer was left by a crash.
-const patience = 2 * time.Second
+// maxWait outlasts a running `kubectl config`. A lock that stays longer was left by a crash.
+const maxWait = 2 * time.Second
 
-// retry gives try's last error, once that is not one that passes or the patience is over.
+// retry gives try's last error, once that is not one that passes or maxWait is over.
 func retry(ctx context.Context, passes func(error) bool, try func() error) (err error) {
-	_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, patience, true, func(context.Context) (bool, error) {
+	_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, maxWait, true, func(context.Context) (bool, error) {
 		err = try()
 		return !passes(err), nil
 	})

@@ -40,7 +40,12 @@ type Runner struct {
 
 // NewRunner gives each plugin the timeout, from when it starts.
 func NewRunner(policy clientcmdapi.PluginPolicy, timeout time.Duration) *Runner {
-	return &Runner{policy: policy, timeout: timeout, slots: make(chan struct{}, maxRunning), runs: map[string]func() (*Credential, error){}}
+	return &Runner{
+		policy:  policy,
+		timeout: timeout,
+		slots:   make(chan struct{}, maxRunning),
+		runs:    map[string]func() (*Credential, error){},
+	}
 }
 
 // Run gives the plugin's credential. An error completes "the plugin ...", and quotes none of its output.
@@ -86,7 +91,8 @@ func environment(plugin *clientcmdapi.ExecConfig, server *rest.Config) ([]string
 			return nil, err
 		}
 		input.Spec.Cluster = new(authv1.Cluster)
-		if err := authv1.Convert_clientauthentication_Cluster_To_v1_Cluster(cluster, input.Spec.Cluster, nil); err != nil {
+		err = authv1.Convert_clientauthentication_Cluster_To_v1_Cluster(cluster, input.Spec.Cluster, nil)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -105,7 +111,9 @@ func (r *Runner) run(ctx context.Context, plugin *clientcmdapi.ExecConfig, varia
 	defer cancel()
 	output := capped.Buffer{Limit: maxOutputSize}
 	command := exec.CommandContext(ctx, filepath.Clean(plugin.Command), plugin.Args...)
-	command.Env, command.Stdout, command.WaitDelay = append(os.Environ(), variables...), &output, time.Second
+	command.Env = append(os.Environ(), variables...)
+	command.Stdout = &output
+	command.WaitDelay = time.Second
 	isolate(command)
 	err := command.Run()
 	failed, exited := errors.AsType[*exec.ExitError](err)

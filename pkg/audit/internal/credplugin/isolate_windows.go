@@ -13,7 +13,8 @@ import (
 func isolate(command *exec.Cmd) {
 	command.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NO_WINDOW}
 	command.Cancel = func() error {
-		tree := exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(command.Process.Pid)) //nolint:noctx // the context has ended
+		pid := strconv.Itoa(command.Process.Pid)
+		tree := exec.Command("taskkill", "/T", "/F", "/PID", pid) //nolint:noctx // the context has ended
 		if tree.Run() == nil {
 			return nil
 		}

@@ -21,9 +21,12 @@ func decode(output []byte, version string) (*Credential, error) {
 	install.Install(scheme)
 	var answer clientauthentication.ExecCredential
 	_, kind, err := serializer.NewCodecFactory(scheme).UniversalDecoder().Decode(output, nil, &answer)
-	switch status := answer.Status; {
-	case kind != nil && kind.Group == clientauthentication.GroupName && kind.Version != runtime.APIVersionInternal && kind.GroupVersion().String() != version:
-		return nil, fmt.Errorf("answered in %s, but the kubeconfig asks for %s: update the older of the two", kind.GroupVersion(), version)
+	isCredential := kind != nil && kind.Group == clientauthentication.GroupName
+	status := answer.Status
+	switch {
+	case isCredential && kind.Version != runtime.APIVersionInternal && kind.GroupVersion().String() != version:
+		const format = "answered in %s, but the kubeconfig asks for %s: update the older of the two"
+		return nil, fmt.Errorf(format, kind.GroupVersion(), version)
 	case err != nil || kind.GroupVersion().String() != version:
 		return nil, errors.New("printed something that is not an ExecCredential")
 	case status == nil, status.Token == "" && status.ClientCertificateData == "":

@@ -30,7 +30,12 @@ const (
 )
 
 // servingAssets hold the CAs that the installer puts in auth/kubeconfig. The last is that of its first releases.
-var servingAssets = []string{"*tls.KubeAPIServerCompleteCABundle", "*tls.KubeAPIServerLBCABundle", "*tls.KubeAPIServerLBSignerCertKey", "*tls.KubeCA"}
+var servingAssets = []string{
+	"*tls.KubeAPIServerCompleteCABundle",
+	"*tls.KubeAPIServerLBCABundle",
+	"*tls.KubeAPIServerLBSignerCertKey",
+	"*tls.KubeCA",
+}
 
 // State is what an audit needs of the file.
 type State struct {
@@ -64,7 +69,8 @@ func ReadState(path string) (State, error) {
 	var copied []*x509.Certificate
 	for name, raw := range assets {
 		var a asset
-		if !strings.HasPrefix(name, "*tls.") && !strings.HasPrefix(name, "*kubeconfig.") || json.Unmarshal(raw, &a) != nil {
+		holdsCertificates := strings.HasPrefix(name, "*tls.") || strings.HasPrefix(name, "*kubeconfig.")
+		if !holdsCertificates || json.Unmarshal(raw, &a) != nil {
 			continue
 		}
 		found := certs.Parse(slices.Concat(a.CertRaw, []byte("\n"), a.BundleRaw))
@@ -75,7 +81,8 @@ func ReadState(path string) (State, error) {
 			copied = append(copied, authoritiesIn(a.File.Data)...)
 		}
 		for _, certificate := range found {
-			if certificate.NotAfter.Sub(certificate.NotBefore) <= shortLife && !slices.ContainsFunc(state.ShortLived, certificate.Equal) {
+			life := certificate.NotAfter.Sub(certificate.NotBefore)
+			if life <= shortLife && !slices.ContainsFunc(state.ShortLived, certificate.Equal) {
 				state.ShortLived = append(state.ShortLived, certificate)
 			}
 		}

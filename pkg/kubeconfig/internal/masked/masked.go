@@ -76,7 +76,8 @@ func Line(line string) string {
 			continue
 		}
 		shown.WriteString(unknown.ReplaceAllString(line[done:at[0]], mask))
-		if done = at[1]; at[6] < 0 {
+		done = at[1]
+		if at[6] < 0 {
 			shown.WriteString(line[at[0]:done])
 		} else {
 			shown.WriteString(line[at[0]:at[6]] + value(key, strings.TrimSpace(line[at[6]:done])))

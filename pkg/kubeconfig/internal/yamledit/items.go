@@ -49,7 +49,8 @@ func (d *Document) removeItems(list string, doomed func(entry) bool) (*Document,
 	if len(splices) == 0 {
 		return d, nil
 	}
-	if wanted.Content = kept; len(kept) == 0 && !isFlow(items) {
+	wanted.Content = kept
+	if len(kept) == 0 && !isFlow(items) {
 		*wanted = yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
 	}
 	return d.apply(want, splices...)
