@@ -11,8 +11,8 @@ import (
 // them all. A package may import only those of a later row.
 var layers = map[string][][]string{
 	"pkg/sshclient": {
-		{"hostkeys", "mux"},
-		{"fdpass"},
+		{"auth", "hostkeys", "mux", "proxycommand"},
+		{"config", "fdpass"},
 	},
 	"pkg/tunnel": {
 		{"pods"},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -13,41 +14,42 @@ import (
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/mux"
 )
 
-// carrier is a login of our own, or the user's ControlMaster.
-type carrier interface {
-	DialContext(ctx context.Context, network, address string) (net.Conn, error)
-	Wait() error
-	Close() error
-}
-
 // Client is a logged-in connection. It is safe for concurrent use. It closes itself when the
 // host stops answering keepalives, so nothing that reads from it waits for ever.
 type Client struct {
 	carrier carrier
-	// own and wire are nil over a ControlMaster.
-	own      *ssh.Client
-	wire     *wire
-	hop      Hop
-	timeout  time.Duration
-	previous *Client
+	hop     Hop
+	timeout time.Duration
+	// jump is the client that was made to reach this one, if any.
+	jump atomic.Pointer[Client]
+	// overMaster says that a ControlMaster carries this hop, or one before it.
+	overMaster bool
 	// life ends, with the reason as its cause, when the connection does.
 	life context.Context
 	end  context.CancelCauseFunc
 }
 
-var (
-	errClosedByHost = errors.New("the connection was closed")
-	errMasterSilent = because(ErrSilent, "no answer came through the ControlMaster")
-)
+var errClosedByHost = errors.New("the connection was closed")
 
-func newClient(over carrier, hop Hop, timeout time.Duration) *Client {
-	c := &Client{carrier: over, hop: hop, timeout: timeout}
+func newClient(over carrier, host host) *Client {
+	c := &Client{carrier: over, hop: host.hop, timeout: host.timeout}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	go func() {
 		_ = over.Wait()
 		c.end(errClosedByHost)
 	}()
+	go func() {
+		if err := over.keepAlive(c.life); err != nil {
+			c.giveUp(err)
+		}
+	}()
 	return c
+}
+
+// follow makes the client the owner of the one that it was dialled through.
+func (c *Client) follow(jump *Client) {
+	c.jump.Store(jump)
+	c.overMaster = jump.overMaster
 }
 
 // DialContext connects to an address as the host sees it: the host resolves the name.
@@ -59,24 +61,38 @@ func (c *Client) DialContext(ctx context.Context, network, address string) (net.
 	if err == nil {
 		return conn, nil
 	}
-	failure := &Error{Failure: TargetUnreachable, Hop: c.hop}
+	timedOut := bounded.Err() != nil && ctx.Err() == nil
 	refusal, refused := errors.AsType[*ssh.OpenChannelError](err)
+	failure := TargetUnreachable
 	switch {
-	case bounded.Err() != nil && ctx.Err() == nil && c.isHeard(ctx):
-		failure.Err = because(ErrSilent, "got no answer from %s within %s", address, c.timeout)
+	case timedOut && c.blamesTarget(ctx):
+		err = because(ErrSilent, "got no answer from %s within %s", address, c.timeout)
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case errors.Is(err, mux.ErrRefused):
-		failure.Err = because(ErrUntold, "cannot reach %s, or does not allow forwarding there: your ControlMaster does not say which", address)
+		err = because(ErrUntold,
+			"cannot reach %s, or does not allow forwarding there: your ControlMaster does not say which", address)
 	case refused && refusal.Reason == ssh.Prohibited:
-		failure.Failure, failure.Err = ForwardingRefused, fmt.Errorf("its sshd does not allow forwarding to %s", address)
+		failure = ForwardingRefused
+		err = fmt.Errorf("its sshd does not allow forwarding to %s", address)
 	case refused:
-		failure.Err = because(reasonIn(refusal.Message), "cannot reach %s: %s", address, refusal.Message)
+		err = because(reasonIn(refusal.Message), "cannot reach %s: %s", address, refusal.Message)
 	default:
 		c.giveUp(errClosedByHost)
-		failure.Failure, failure.Err = Unreachable, fmt.Errorf("the SSH connection was lost: %w", context.Cause(c.life))
+		failure = Unreachable
+		err = fmt.Errorf("the SSH connection was lost: %w", context.Cause(c.life))
 	}
-	return nil, failure
+	return nil, &Error{Failure: failure, Hop: c.hop, Err: err}
+}
+
+// blamesTarget tells a silent target from a silent host, and gives up the second. A ControlMaster
+// cannot tell, so it is given up, and the target is named all the same.
+func (c *Client) blamesTarget(ctx context.Context) bool {
+	err := c.carrier.probe(ctx, c.timeout)
+	if err != nil {
+		c.giveUp(err)
+	}
+	return errors.Is(err, errMasterSilent) || c.life.Err() == nil
 }
 
 // Run runs a command line in the remote user's shell, and returns when it has exited or the
@@ -85,15 +101,18 @@ func (c *Client) DialContext(ctx context.Context, network, address string) (net.
 func (c *Client) Run(ctx context.Context, command string, stdin io.Reader, stdout, stderr io.Writer) error {
 	done := make(chan error, 1)
 	go func() {
-		session, err := c.own.NewSession()
+		session, err := c.carrier.NewSession()
 		if err != nil {
 			done <- err
 			return
 		}
-		defer context.AfterFunc(ctx, func() { _ = session.Close() })()
-		session.Stdin, session.Stdout, session.Stderr = stdin, stdout, stderr
+		defer session.Close()
+		stopWatching := context.AfterFunc(ctx, func() { _ = session.Close() })
+		defer stopWatching()
+		session.Stdin = stdin
+		session.Stdout = stdout
+		session.Stderr = stderr
 		done <- session.Run(command)
-		_ = session.Close()
 	}()
 	select {
 	case err := <-done:
@@ -106,12 +125,14 @@ func (c *Client) Run(ctx context.Context, command string, stdin io.Reader, stdou
 // Close ends the connection, and those that Dial made to reach it.
 func (c *Client) Close() error {
 	c.end(net.ErrClosed)
-	// First, since closing a tunnelled connection needs an answer from the hop that carries it.
-	if c.previous != nil {
-		defer c.carrier.Close()
-		return c.previous.Close()
+	jump := c.jump.Load()
+	if jump == nil {
+		return c.carrier.Close()
 	}
-	return c.carrier.Close()
+	// First, since closing a tunnelled connection needs an answer from the hop that carries it.
+	err := jump.Close()
+	_ = c.carrier.Close()
+	return err
 }
 
 func (c *Client) giveUp(reason error) {

@@ -58,11 +58,11 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // reasoned has its own words for one of the reasons above.
 type reasoned struct {
-	words  string
-	reason error
+	message string
+	reason  error
 }
 
-func (r reasoned) Error() string { return r.words }
+func (r reasoned) Error() string { return r.message }
 func (r reasoned) Unwrap() error { return r.reason }
 
 func because(reason error, format string, args ...any) error {
@@ -82,7 +82,8 @@ func plainCause(err error) error {
 
 // reasonIn reads sshd's words, which are its C library's: the protocol has one code for them all.
 func reasonIn(words string) error {
-	switch words = strings.ToLower(words); {
+	words = strings.ToLower(words)
+	switch {
 	case strings.Contains(words, "refused"):
 		return ErrRefused
 	case strings.Contains(words, "timed out"):

@@ -5,155 +5,160 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/kubectl-belay/belay/pkg/internal/cause"
+	"github.com/kubectl-belay/belay/pkg/sshclient/internal/auth"
+	"github.com/kubectl-belay/belay/pkg/sshclient/internal/hostkeys"
+	"github.com/kubectl-belay/belay/pkg/sshclient/internal/proxycommand"
 )
 
-// attempt is one try at one hop.
-type attempt struct {
-	journey
-	settings     *settings
-	position     int
-	identityFile string
-	clock        *clock
-	// lastWords are those of a ProxyCommand that was still running at the deadline.
-	lastWords string
-	// awaitsAgent is set while the agent has a request to answer.
-	awaitsAgent atomic.Bool
+// handshake takes one host from the dial to the end of the login, under one deadline.
+type handshake struct {
+	host
+	dialer  *Dialer
+	redial  bool
+	answers *answers
+
+	deadline *deadline
+	agent    auth.Agent
+	// proxySaid is the last line from a ProxyCommand that was still running at the deadline.
+	proxySaid string
 }
+
+// dialFunc makes the connection that a host's SSH will run over.
+type dialFunc func(context.Context) (net.Conn, error)
 
 // errDropped is how sshd turns away a connection past its MaxStartups.
 var errDropped = errors.New("dropped before the login")
 
-func (a *attempt) fail(failure Failure, err error) *Error {
-	return &Error{Failure: failure, Hop: a.settings.hop, Err: err}
-}
-
-func (a *attempt) mayPrompt() bool {
-	return a.options.Prompter != nil && !a.again && !a.settings.enabled("batchmode")
-}
-
-func (a *attempt) address() string {
-	return net.JoinHostPort(a.settings.get("hostname"), a.settings.get("port"))
-}
-
-// identity tells the hops of one route apart, though private addresses repeat.
-func (a *attempt) identity() string {
-	return fmt.Sprint(a.position, " ", a.settings.get("user"), "@", a.address())
-}
-
-func (a *attempt) connect(ctx context.Context, from forwarder) (*Client, error) {
-	ctx, a.clock = startClock(ctx, a.limit())
-	defer a.clock.stop()
+// run tries again for as long as the host drops the connection.
+func (h *handshake) run(ctx context.Context, dial dialFunc) (*Client, error) {
+	ctx, h.deadline = startDeadline(ctx, h.timeout)
+	defer h.deadline.stop()
 
 	pauses := backoff{limit: time.Second}
-	var drop error
-	client, err := a.dialAndLogIn(ctx, from)
+	var dropped error
+	login, err := h.try(ctx, dial)
 	for errors.Is(err, errDropped) {
-		if drop = err; !pause(ctx, pauses.next()) {
+		dropped = err
+		if !sleep(ctx, pauses.next()) {
 			break
 		}
-		client, err = a.dialAndLogIn(ctx, from)
+		login, err = h.try(ctx, dial)
 	}
-	switch ended := context.Cause(ctx); {
+	ended := context.Cause(ctx)
+	switch {
 	case err == nil:
+		client := newClient(login, h.host)
+		h.dialer.report(Event{Kind: HopReached, Hop: h.hop})
 		return client, nil
 	case ended == nil:
 		return nil, err
 	case !errors.Is(ended, ErrSilent):
 		return nil, ended
 	// The deadline may have fallen between two tries, at a host that was anything but silent.
-	case drop != nil:
-		return nil, drop
+	case dropped != nil:
+		return nil, dropped
 	case errors.Is(err, ErrRefused):
 		return nil, err
+	default:
+		return nil, h.timedOut()
 	}
-	return nil, a.timedOut()
 }
 
-func (a *attempt) timedOut() *Error {
-	limit := a.limit().Round(time.Millisecond)
-	if a.awaitsAgent.Load() {
-		return a.fail(TimedOut, fmt.Errorf("your SSH agent gave no answer within %s: it may be waiting for a touch or an approval", limit))
-	}
-	words := fmt.Sprintf("no SSH answer from %s within %s", a.address(), limit)
-	if a.lastWords != "" {
-		words += "; its ProxyCommand said: " + a.lastWords
-	}
-	return a.fail(TimedOut, because(ErrSilent, "%s", words))
-}
-
-func (a *attempt) dialAndLogIn(ctx context.Context, from forwarder) (*Client, error) {
-	check, err := newHostCheck(ctx, a)
+func (h *handshake) try(ctx context.Context, dial dialFunc) (*loginCarrier, error) {
+	checker, err := hostkeys.NewChecker(ctx, h.settings, h.hostKeyOptions())
 	if err != nil {
-		return nil, a.fail(BadSettings, err)
+		return nil, h.fail(BadSettings, err)
 	}
-	config, err := a.settings.algorithms(check.known)
-	if err != nil {
-		return nil, a.fail(Unsupported, err)
+	config := &ssh.ClientConfig{
+		Config:            h.settings.TransportAlgorithms(),
+		User:              h.settings.Get("user"),
+		HostKeyAlgorithms: checker.Algorithms(),
+		HostKeyCallback:   func(_ string, _ net.Addr, key ssh.PublicKey) error { return checker.Verify(ctx, key) },
 	}
-	conn, err := a.dial(ctx, from)
+	if len(config.Ciphers) == 0 || len(config.KeyExchanges) == 0 || len(config.HostKeyAlgorithms) == 0 {
+		return nil, h.fail(Unsupported, errNoAlgorithm)
+	}
+	conn, err := dial(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if direct, isTCP := conn.(*net.TCPConn); isTCP && a.settings.optional("proxycommand") == "" {
-		check.remote = direct.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
+	direct, isTCP := conn.(*net.TCPConn)
+	if isTCP && h.settings.Optional("proxycommand") == "" {
+		checker.Remote = direct.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
 	}
+
 	// x/crypto's own timeout covers only the dial, and a tunnelled connection takes no deadline.
-	var client *Client
+	var login *loginCarrier
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		client, err = a.logIn(ctx, conn, config, check)
+		login, err = h.logIn(ctx, conn, config)
 		done <- err
 	}()
 	select {
 	case err := <-done:
-		return client, err
+		return login, err
 	case <-ctx.Done():
 		_ = conn.Close()
-		if proxy, ok := conn.(proxyCommand); ok {
-			a.lastWords = proxy.stop()
-		}
+		h.proxySaid = proxycommand.Stop(conn)
 		return nil, ctx.Err()
 	}
 }
 
-func (a *attempt) logIn(ctx context.Context, conn net.Conn, config *ssh.ClientConfig, check *hostCheck) (*Client, error) {
+func (h *handshake) logIn(ctx context.Context, conn net.Conn, config *ssh.ClientConfig) (*loginCarrier, error) {
 	wire := newWire(conn)
-	auth := &authentication{attempt: a, wire: wire}
-	config.User = a.settings.get("user")
-	config.HostKeyCallback = func(_ string, _ net.Addr, key ssh.PublicKey) error { return check.verify(ctx, key) }
-	config.AuthCallback = func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) { return auth.next(ctx, state) }
-	connection, channels, requests, err := ssh.NewClientConn(wire, a.address(), config)
-	if err == nil {
-		auth.succeeded()
-		own := ssh.NewClient(connection, channels, requests)
-		client := newClient(own, a.settings.hop, a.limit())
-		client.own, client.wire = own, wire
-		return client, nil
-	}
-	if failure, ok := errors.AsType[*Error](err); ok {
-		return nil, failure
-	}
-	if auth.began() {
-		auth.forgetPassword() // the host has said why it leaves, as after too many failures
-		return nil, auth.explain(err)
-	}
-	if mismatch, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
-		return nil, a.fail(Unsupported, fmt.Errorf("it offers no %s algorithm that is both supported and permitted by ssh_config", mismatch.What))
-	}
-	if proxy, ok := conn.(proxyCommand); ok {
-		if words := proxy.stop(); words != "" {
-			return nil, a.fail(Unreachable, fmt.Errorf("its ProxyCommand failed: %s", words))
+	login := auth.NewLogin(h.settings, h.authOptions())
+	config.AuthCallback = func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
+		// x/crypto takes a lost connection for one more method that failed.
+		if wire.broken.Load() {
+			err := fmt.Errorf("the connection to %s was lost during the login", h.settings.Address())
+			return nil, h.fail(Unreachable, err)
 		}
+		return login.Next(ctx, state.AllowedMethods)
 	}
-	if cause.IsHangUp(err) {
-		return nil, a.fail(Unreachable, because(errDropped, "%s keeps closing the connection before the login, as a busy sshd does", a.address()))
+	connection, channels, requests, err := ssh.NewClientConn(wire, h.settings.Address(), config)
+	if err != nil {
+		return nil, h.explain(err, conn, login)
 	}
-	return nil, a.fail(Unreachable, fmt.Errorf("the SSH handshake with %s failed: %w", a.address(), plainCause(err)))
+	login.Succeeded()
+	return newLoginCarrier(ssh.NewClient(connection, channels, requests), wire, h.settings), nil
+}
+
+func (h *handshake) canPrompt() bool {
+	return h.dialer.options.Prompter != nil && !h.redial && !h.settings.Enabled("batchmode")
+}
+
+func (h *handshake) hostKeyOptions() hostkeys.Options {
+	options := h.dialer.options
+	return hostkeys.Options{
+		KnownHostsFile: options.KnownHostsFile,
+		AcceptNew:      options.AcceptNew && !options.KnownHostsOnly,
+		CanPrompt:      h.canPrompt(),
+		Confirm: func(ctx context.Context, question string) (bool, error) {
+			resume := h.deadline.pause()
+			defer resume()
+			return options.Prompter.Confirm(ctx, question)
+		},
+		NotRecorded: func(err error) { h.dialer.report(Event{Kind: KeyNotRecorded, Hop: h.hop, Err: err}) },
+		Pin:         &h.answers.hostKey,
+	}
+}
+
+func (h *handshake) authOptions() auth.Options {
+	return auth.Options{
+		IdentityFile: h.identityFile,
+		Redial:       h.redial,
+		CanPrompt:    h.canPrompt(),
+		Secret: func(ctx context.Context, prompt string) ([]byte, error) {
+			return h.dialer.options.Prompter.Secret(ctx, prompt)
+		},
+		PauseDeadline: h.deadline.pause,
+		Agent:         &h.agent,
+		Unlocked:      &h.dialer.unlocked,
+		Password:      &h.answers.password,
+	}
 }

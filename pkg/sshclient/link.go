@@ -16,7 +16,7 @@ const maxRedialPause = 5 * time.Second
 // Link is a connection that heals: once it is lost, the next use logs in again. That login checks
 // every host key afresh, and never prompts. A Link is safe for concurrent use.
 type Link struct {
-	journey journey
+	chain   *chain
 	current atomic.Pointer[Client]
 	life    context.Context
 	end     context.CancelFunc
@@ -32,12 +32,13 @@ type Link struct {
 
 // Hold is Dial for a connection that only forwards, and so may be the user's ControlMaster.
 func (d *Dialer) Hold(ctx context.Context, route Route, login Login) (*Link, error) {
-	l := &Link{journey: journey{Dialer: d, route: route, login: login, memory: newMemory(), sharing: shareAny}}
-	client, err := l.journey.travel(ctx, nil)
+	chain := d.newChain(route, login)
+	client, err := chain.connect(ctx, masterForAny)
 	if err != nil {
 		return nil, err
 	}
-	l.journey.again = true
+	chain.redial = true
+	l := &Link{chain: chain}
 	l.life, l.end = context.WithCancel(context.Background())
 	l.adopt(client)
 	return l, nil
@@ -47,10 +48,12 @@ func (d *Dialer) Hold(ctx context.Context, route Route, login Login) (*Link, err
 func (l *Link) DialContext(ctx context.Context, network, address string) (conn net.Conn, err error) {
 	for range 2 { // this very dial may be what finds the loss
 		var client *Client
-		if client, err = l.client(ctx); err != nil {
+		client, err = l.client(ctx)
+		if err != nil {
 			return nil, err
 		}
-		if conn, err = client.DialContext(ctx, network, address); err == nil || client.life.Err() == nil {
+		conn, err = client.DialContext(ctx, network, address)
+		if err == nil || client.life.Err() == nil {
 			break
 		}
 	}
@@ -59,7 +62,7 @@ func (l *Link) DialContext(ctx context.Context, network, address string) (conn n
 
 // Dial is Dialer.Dial through the link. The new Client does not heal.
 func (l *Link) Dial(ctx context.Context, route Route, login Login) (*Client, error) {
-	return journey{Dialer: l.journey.Dialer, route: route, login: login, memory: newMemory()}.travel(ctx, l)
+	return l.chain.dialer.newChain(route, login).connectThrough(ctx, l)
 }
 
 // Close ends the connection for good.
@@ -69,10 +72,11 @@ func (l *Link) Close() error {
 }
 
 func (l *Link) adopt(client *Client) {
-	l.pauses, l.refusal = backoff{limit: maxRedialPause}, nil
+	l.pauses = backoff{limit: maxRedialPause}
+	l.refusal = nil
 	l.reportLoss = sync.OnceFunc(func() {
 		if l.life.Err() == nil {
-			l.journey.report(Event{Kind: LinkLost, Hop: client.hop, Err: context.Cause(client.life)})
+			l.chain.dialer.report(Event{Kind: LinkLost, Hop: client.hop, Err: context.Cause(client.life)})
 		}
 	})
 	context.AfterFunc(client.life, l.reportLoss)
@@ -83,7 +87,8 @@ func (l *Link) adopt(client *Client) {
 }
 
 func (l *Link) client(ctx context.Context) (*Client, error) {
-	if client := l.current.Load(); client.life.Err() == nil {
+	client := l.current.Load()
+	if client.life.Err() == nil {
 		return client, nil
 	}
 	select {
@@ -106,15 +111,16 @@ func (l *Link) redial() error {
 	l.reportLoss()
 	_ = lost.Close()
 	deadline := time.Now().Add(lost.timeout)
-	for pause(l.life, time.Until(l.notBefore)) {
+	for sleep(l.life, time.Until(l.notBefore)) {
 		client, err := l.logInAgain(lost)
 		if err == nil {
-			l.journey.report(Event{Kind: LinkBack, Hop: client.hop})
+			l.chain.dialer.report(Event{Kind: LinkBack, Hop: client.hop})
 			l.adopt(client)
 			return nil
 		}
-		l.notBefore, l.refusal = time.Now().Add(l.pauses.next()), nil
-		if failure, ok := errors.AsType[*Error](err); !ok || failure.Failure != Unreachable && failure.Failure != TimedOut {
+		l.notBefore = time.Now().Add(l.pauses.next())
+		l.refusal = nil
+		if !isTransient(err) {
 			l.refusal = err
 			return err
 		}
@@ -127,16 +133,16 @@ func (l *Link) redial() error {
 
 // logInAgain first goes round a ControlMaster whose link was silent: it would still greet us.
 func (l *Link) logInAgain(lost *Client) (*Client, error) {
-	first := lost
-	for first.previous != nil {
-		first = first.previous
-	}
-	if first.own == nil && errors.Is(context.Cause(lost.life), ErrSilent) {
-		alone := l.journey
-		alone.sharing = shareNone
-		if client, err := alone.travel(l.life, nil); err == nil {
+	if lost.overMaster && errors.Is(context.Cause(lost.life), ErrSilent) {
+		client, err := l.chain.connect(l.life, masterForNone)
+		if err == nil {
 			return client, nil
 		}
 	}
-	return l.journey.travel(l.life, nil)
+	return l.chain.connect(l.life, masterForAny)
+}
+
+func isTransient(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && (failure.Failure == Unreachable || failure.Failure == TimedOut)
 }

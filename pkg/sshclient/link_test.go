@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/kubectl-belay/belay/pkg/sshclient/internal/auth"
 )
 
 // verdict is what a passwordHost does with a password.
@@ -101,7 +103,7 @@ func TestPasswordOutlastsAnInterruptedRedialButNotARejection(t *testing.T) {
 	}{
 		"interrupted":       {[]verdict{accept, hangUp, hangUp, accept, hangUp, accept}, 6, 0},
 		"rejected":          {[]verdict{accept, reject, accept}, 2, LoginRejected},
-		"never any verdict": {[]verdict{accept, hangUp}, 1 + maxUnanswered, LoginRejected},
+		"never any verdict": {[]verdict{accept, hangUp}, 1 + auth.MaxUnanswered, LoginRejected},
 	} {
 		t.Run(name, func(t *testing.T) {
 			host, person := newPasswordHost(t, test.verdicts...), new(typist)

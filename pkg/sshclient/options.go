@@ -23,7 +23,9 @@ type Options struct {
 	Timeout time.Duration
 	// AcceptNew trusts and records the key of a host that is not known yet.
 	AcceptNew bool
-	Prompter  Prompter
+	// KnownHostsOnly refuses such a host, whatever AcceptNew, the Prompter and ssh_config would allow.
+	KnownHostsOnly bool
+	Prompter       Prompter
 	// Report, if set, may be called from several goroutines.
 	Report func(Event)
 }

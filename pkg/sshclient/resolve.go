@@ -1,91 +1,110 @@
 package sshclient
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"os/user"
-	"strconv"
-	"strings"
+	"slices"
 	"time"
+
+	"github.com/kubectl-belay/belay/pkg/sshclient/internal/config"
 )
 
-// resolve asks ssh for the hop's settings. A parser of our own would differ from it on Match.
-func resolve(ctx context.Context, configFile string, hop Hop, jumps Route) (*settings, error) {
-	program, err := exec.LookPath("ssh")
-	if err != nil {
-		if configFile != "" {
-			return nil, fmt.Errorf("%s cannot be read, because no ssh is installed", configFile)
-		}
-		return defaultSettings(hop), nil
-	}
-	args := []string{"-G", "-T"}
-	if configFile != "" {
-		args = append(args, "-F", configFile)
-	}
-	if len(jumps) > 0 {
-		args = append(args, "-J", jumps.String()) // a ControlPath may depend on them
-	}
-	if hop.User != "" {
-		args = append(args, "-l", hop.User)
-	}
-	if hop.Port != 0 {
-		args = append(args, "-p", strconv.Itoa(int(hop.Port)))
-	}
-	var complaints bytes.Buffer
-	command := exec.CommandContext(ctx, program, append(args, "--", hop.Host)...)
-	command.Stderr = &complaints
-	command.WaitDelay = time.Second // a `Match exec` child may hold the pipes
-	output, err := command.Output()
-	if err != nil {
-		if first, _, _ := strings.Cut(strings.TrimSpace(complaints.String()), "\n"); first != "" {
-			err = errors.New(strings.TrimSpace(first))
-		}
-		return nil, fmt.Errorf("ssh cannot read its configuration: %w", err)
-	}
-	home, err := homeOfSSH()
-	if err != nil {
-		return nil, err
-	}
-	return parseSettings(hop, home, string(output)), nil
+// host is a hop with its settings.
+type host struct {
+	hop      Hop
+	settings *config.Settings
+	timeout  time.Duration
+	// identityFile is set for the last hop alone, by Login.
+	identityFile string
 }
 
-// homeOfSSH is in the password file. $HOME stands in for an account that only the C library can look up.
-func homeOfSSH() (string, error) {
-	if account, err := user.Current(); err == nil {
-		return account.HomeDir, nil
-	}
-	return os.UserHomeDir()
+func (h host) fail(failure Failure, err error) *Error {
+	return &Error{Failure: failure, Hop: h.hop, Err: err}
 }
 
-const systemDefaults = `port 22
-stricthostkeychecking ask
-globalknownhostsfile /etc/ssh/ssh_known_hosts /etc/ssh/ssh_known_hosts2
-`
+// resolve reads the settings of a hop that is reached through the jumps.
+func (d *Dialer) resolve(ctx context.Context, hop Hop, jumps Route) (host, error) {
+	for _, each := range append(slices.Clone(jumps), hop) {
+		if err := each.validate(); err != nil {
+			return host{}, &Error{Failure: BadSettings, Hop: each, Err: err}
+		}
+	}
+	bounded, cancel := context.WithTimeout(ctx, max(d.options.Timeout, defaultTimeout))
+	defer cancel()
+	settings, err := config.Resolve(bounded, config.Query{
+		File:  d.options.ConfigFile,
+		User:  hop.User,
+		Host:  hop.Host,
+		Port:  hop.Port,
+		Jumps: jumps.String(),
+	})
+	if ctx.Err() != nil {
+		return host{}, context.Cause(ctx)
+	}
+	if err != nil {
+		return host{}, &Error{Failure: BadSettings, Hop: hop, Err: err}
+	}
+	configured, err := ParseRoute(settings.Optional("proxyjump"))
+	if err == nil {
+		settings.JumpHost = configured[len(configured)-1].Host
+	}
+	if d.options.KnownHostsOnly {
+		settings.Set("stricthostkeychecking", "yes")
+	}
+	timeout := cmp.Or(d.options.Timeout, settings.Seconds("connecttimeout", defaultTimeout))
+	return host{hop: hop, settings: settings, timeout: timeout}, nil
+}
 
-const homeDefaults = `identityfile ~/.ssh/id_rsa
-identityfile ~/.ssh/id_ecdsa
-identityfile ~/.ssh/id_ed25519
-userknownhostsfile ~/.ssh/known_hosts ~/.ssh/known_hosts2
-`
+// resolveRoute reads the settings of each hop. later counts those that will follow the route.
+func (d *Dialer) resolveRoute(ctx context.Context, route Route, later int) ([]host, error) {
+	if len(route)+later > maxHops {
+		return nil, jumpLoop(route[len(route)-1])
+	}
+	hosts := make([]host, len(route))
+	for i, hop := range slices.Backward(route) {
+		resolved, err := d.resolve(ctx, hop, route[:i])
+		if err != nil {
+			return nil, err
+		}
+		hosts[i] = resolved
+	}
+	return hosts, nil
+}
 
-func defaultSettings(hop Hop) *settings {
-	text := systemDefaults
-	home, err := os.UserHomeDir()
-	if err == nil { // without a home, the options name the files
-		text += homeDefaults
+// prependJumps puts the first host's own ProxyJump before it, and then that one's, as ssh would follow them.
+func (d *Dialer) prependJumps(ctx context.Context, hosts []host) ([]host, error) {
+	var followed Route
+	for {
+		followed = append(followed, hosts[0].hop)
+		jumps, err := hosts[0].proxyJump()
+		if err != nil || len(jumps) == 0 {
+			return hosts, err
+		}
+		if slices.Contains(followed, jumps[0]) {
+			return nil, jumpLoop(jumps[0])
+		}
+		earlier, err := d.resolveRoute(ctx, jumps, len(hosts))
+		if err != nil {
+			return nil, err
+		}
+		hosts = append(earlier, hosts...)
 	}
-	s := parseSettings(hop, home, text)
-	s.set("hostname", strings.ToLower(hop.Host))
-	s.set("user", localUser())
-	if hop.User != "" {
-		s.set("user", hop.User)
+}
+
+func jumpLoop(hop Hop) *Error {
+	err := fmt.Errorf("its ProxyJump settings loop, or take more than %d hops", maxHops)
+	return &Error{Failure: BadSettings, Hop: hop, Err: err}
+}
+
+func (h host) proxyJump() (Route, error) {
+	text := h.settings.Optional("proxyjump")
+	if text == "" {
+		return nil, nil
 	}
-	if hop.Port != 0 {
-		s.set("port", strconv.Itoa(int(hop.Port)))
+	route, err := ParseRoute(h.settings.ExpandTokens(text))
+	if err != nil {
+		return nil, h.fail(BadSettings, fmt.Errorf("its ProxyJump %q: %w", text, err))
 	}
-	return s
+	return route, nil
 }

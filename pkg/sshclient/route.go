@@ -54,11 +54,13 @@ func parseHop(text string) (Hop, error) {
 	if strings.Contains(text, "://") {
 		return Hop{}, errors.New("only ssh:// can stand before a host")
 	}
-	if at := strings.LastIndex(text, "@"); at >= 0 {
+	at := strings.LastIndex(text, "@")
+	if at >= 0 {
 		if at == 0 {
 			return Hop{}, errors.New("the user before @ is empty")
 		}
-		hop.User, text = text[:at], text[at+1:]
+		hop.User = text[:at]
+		text = text[at+1:]
 	}
 	host, port, hasPort, err := splitPort(text)
 	if err != nil {

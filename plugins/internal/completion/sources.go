@@ -77,7 +77,7 @@ func Dest(typed string, hosts []string) Reply {
 }
 
 func (s Sources) answer(ctx context.Context, root *cobra.Command, words []string) Reply {
-	s.Route.Unattended(Scratch())
+	s.Route.Unattended()
 	last := len(words) - 1
 	// cobra would take the flags after "--" for the plugin's own.
 	if dash := slices.Index(words[:last], "--"); dash >= 0 {

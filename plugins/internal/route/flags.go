@@ -24,8 +24,7 @@ type Flags struct {
 	identity   cli.Path
 	user       string
 	acceptNew  bool
-	// scratch is set by Unattended.
-	scratch string
+	unattended bool
 }
 
 // AddTo adds the flags to a command's. finalHop says what --ssh-user and --ssh-identity log in to.
@@ -41,6 +40,10 @@ func (f *Flags) AddTo(to *pflag.FlagSet, finalHop string) {
 	cli.Group(flags, "SSH flags")
 	to.AddFlagSet(flags)
 }
+
+// Unattended makes a router that nobody asked for, as in completion: it never prompts, and logs in
+// only to hosts that are known already, so it records no key.
+func (f *Flags) Unattended() { f.unattended = true }
 
 // sshConfig is the file that stands in for the user's ssh_config, if any.
 func (f *Flags) sshConfig() string {

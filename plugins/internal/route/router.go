@@ -63,11 +63,9 @@ func NewRouter(flags *Flags, final FinalHop, con *console.Console) (*Router, err
 		Prompter:       prompter(con),
 		Report:         func(event sshclient.Event) { announce(con.Err, event) },
 	}
-	if flags.scratch != "" {
-		var err error
-		if r.options, err = unattended(r.options, flags.scratch); err != nil {
-			return nil, err
-		}
+	if flags.unattended {
+		r.options.Prompter = nil
+		r.options.KnownHostsOnly = true
 	}
 	r.dialer = sshclient.NewDialer(r.options)
 	return r, nil

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// IsRevoked reads a RevokedHostKeys file: a list of keys, or one of OpenSSH's revocation lists.
+// isRevoked reads a RevokedHostKeys file: a list of keys, or one of OpenSSH's revocation lists.
 // As in ssh, a file that cannot be read is an error.
-func IsRevoked(ctx context.Context, file string, key ssh.PublicKey) (bool, error) {
+func isRevoked(ctx context.Context, file string, key ssh.PublicKey) (bool, error) {
 	content, err := os.ReadFile(file)
 	if err != nil {
 		return false, err
@@ -21,7 +21,8 @@ func IsRevoked(ctx context.Context, file string, key ssh.PublicKey) (bool, error
 		return inRevocationList(ctx, file, key)
 	}
 	for index, line := range bytes.Split(content, []byte("\n")) {
-		if line = bytes.TrimSpace(line); len(line) == 0 || line[0] == '#' {
+		line = bytes.TrimSpace(line)
+		if len(line) == 0 || line[0] == '#' {
 			continue
 		}
 		listed, _, _, _, err := ssh.ParseAuthorizedKey(line)
@@ -29,7 +30,7 @@ func IsRevoked(ctx context.Context, file string, key ssh.PublicKey) (bool, error
 			return false, fmt.Errorf("%s:%d is not a public key", file, index+1)
 		}
 		certificate, isCertificate := key.(*ssh.Certificate)
-		if Same(Plain(listed), Plain(key)) || isCertificate && Same(Plain(listed), certificate.SignatureKey) {
+		if same(plain(listed), plain(key)) || isCertificate && same(plain(listed), certificate.SignatureKey) {
 			return true, nil
 		}
 	}
@@ -43,7 +44,8 @@ func inRevocationList(ctx context.Context, list string, key ssh.PublicKey) (bool
 	}
 	defer os.Remove(asked.Name())
 	_, err = asked.Write(ssh.MarshalAuthorizedKey(key))
-	if _ = asked.Close(); err != nil {
+	_ = asked.Close()
+	if err != nil {
 		return false, err
 	}
 	output, err := exec.CommandContext(ctx, "ssh-keygen", "-Q", "-f", list, asked.Name()).CombinedOutput()

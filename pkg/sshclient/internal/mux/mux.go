@@ -76,7 +76,8 @@ func (m *Master) DialContext(ctx context.Context, _, address string) (net.Conn, 
 			Port           uint32
 		}{Kind: kindStdioForward, Host: host, Port: uint32(port)}) //nolint:gosec // it was parsed as 16 bits
 		// The socket stands for both the standard input and the standard output.
-		if err := errors.Join(send(control, request), fdpass.Send(control, far), fdpass.Send(control, far)); err != nil {
+		err := errors.Join(send(control, request), fdpass.Send(control, far), fdpass.Send(control, far))
+		if err != nil {
 			return err
 		}
 		kind, err := receive(control)
@@ -107,7 +108,8 @@ func converse(ctx context.Context, path string, talk func(*net.UnixConn) error) 
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { _ = control.Close() })
-	if err = greet(control); err == nil {
+	err = greet(control)
+	if err == nil {
 		err = talk(control)
 	}
 	if !stop() {

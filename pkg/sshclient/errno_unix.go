@@ -1,0 +1,7 @@
+//go:build unix
+
+package sshclient
+
+import "syscall"
+
+const connectionRefused = syscall.ECONNREFUSED

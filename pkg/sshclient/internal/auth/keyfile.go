@@ -1,0 +1,85 @@
+package auth
+
+import (
+	"bytes"
+	"encoding/pem"
+	"errors"
+	"os"
+
+	"golang.org/x/crypto/ssh"
+)
+
+var errFIDO = errors.New("a FIDO key, which works only through the agent")
+
+// keyFile is an IdentityFile.
+type keyFile struct {
+	path    string
+	content []byte
+	// public is missing only for a locked key in the old format, with no .pub beside it.
+	public ssh.PublicKey
+	// A key that is locked by a passphrase has no signer.
+	locked bool
+	signer ssh.Signer
+}
+
+// readKeyFile gives the public key even with an error, since the agent may hold the rest.
+func readKeyFile(path string) (keyFile, error) {
+	key := keyFile{path: path, public: readPublicKey(path + ".pub")}
+	content, err := os.ReadFile(path)
+	if err != nil && key.public != nil {
+		return key, errors.New("its private half cannot be read")
+	}
+	if err != nil {
+		return key, err
+	}
+	if isFIDO(content) {
+		return key, errFIDO
+	}
+	key.content = content
+	key.signer, err = ssh.ParsePrivateKey(content)
+	missing, isLocked := errors.AsType[*ssh.PassphraseMissingError](err)
+	switch {
+	case err == nil:
+		key.public = key.signer.PublicKey()
+	case isLocked:
+		key.locked = true
+		key.preferPublic(missing.PublicKey)
+	default:
+		key.preferPublic(readPublicKey(path))
+		return key, errors.New("not a private key that works without the agent")
+	}
+	if othersCanRead(path) {
+		return key, errors.New("others can read it, so it needs chmod 600")
+	}
+	return key, nil
+}
+
+// preferPublic takes what the file itself says over the .pub beside it.
+func (k *keyFile) preferPublic(public ssh.PublicKey) {
+	if public != nil {
+		k.public = public
+	}
+}
+
+func (k *keyFile) certificatePath() string { return k.path + "-cert.pub" }
+
+func (k *keyFile) isHeldBy(signer ssh.Signer) bool {
+	return k.public != nil && bytes.Equal(k.public.Marshal(), signer.PublicKey().Marshal())
+}
+
+// isFIDO looks at the key's type, which a passphrase does not hide.
+func isFIDO(content []byte) bool {
+	block, _ := pem.Decode(content)
+	if block == nil {
+		return false
+	}
+	return bytes.Contains(block.Bytes, []byte(ssh.KeyAlgoSKED25519)) ||
+		bytes.Contains(block.Bytes, []byte(ssh.KeyAlgoSKECDSA256))
+}
+
+// readPublicKey gives nil for a file that holds none.
+func readPublicKey(path string) ssh.PublicKey {
+	content, _ := os.ReadFile(path)
+	key, _, _, _, _ := ssh.ParseAuthorizedKey(content)
+	return key
+}

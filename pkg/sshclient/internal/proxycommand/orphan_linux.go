@@ -1,0 +1,6 @@
+package proxycommand
+
+import "syscall"
+
+// tieToThread keeps a command from outliving `kill -9`.
+func tieToThread(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGKILL }
