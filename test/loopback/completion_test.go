@@ -219,7 +219,7 @@ func TestInterruptedCompletionLeavesNothing(t *testing.T) {
 	holder := u.Start(t.Context(), "cat", "held")
 	tab := u.OnTerminal(t.Context(), tabLine("bastion --via bastion --ssh-timeout 24h -- get namespace ")...)
 	expect.Output(t, holder.Output, "started")
-	expect.Contains(t, expect.OK(t, u.sh("find tmp")), "ssh_config", ".kubeconfig")
+	expect.Contains(t, expect.OK(t, u.sh("find tmp")), ".kubeconfig")
 	tab.Type("\x03")
 	tab.Wait()
 	expect.OK(t, holder.Wait())

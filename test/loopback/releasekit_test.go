@@ -30,7 +30,7 @@ type checkout struct {
 func newCheckout(t *testing.T) checkout {
 	c := checkoutIn(t, t.TempDir())
 	c.sh(`here=$PWD; mkdir test; cd "$1"
-		cp -R .gitignore .goreleaser.yaml LICENSE Makefile go.mod go.sum cmd krew pkg plugins "$here"
+		cp -R .gitignore .goreleaser.yaml LICENSE Makefile go.mod go.sum cmd internal krew pkg plugins "$here"
 		cp -R test/tools "$here/test"
 		cd "$here"; git init --quiet; git add .; git commit --quiet --message first`, programs.Root())
 	return c
