@@ -37,7 +37,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path: ^(cmd/|test/(demo|api)/)|(main|example)_test\.go$
+      - path: ^(cmd/|test/(demo|api|progress)/)|(main|example)_test\.go$
         linters: [forbidigo]
       - path: _test\.go$
         text: "G101" # made-up secrets, which the tests look for in output

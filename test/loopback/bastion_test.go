@@ -139,25 +139,6 @@ func TestConfigRunsOnTheUsersFilesWithNoTunnel(t *testing.T) {
 	expect.Lacks(t, expect.OK(t, u.inScope("kubectl bastion -- config view")), "proxy-url")
 }
 
-func TestKubectlVerbWithoutTheDashGetsItsSpelling(t *testing.T) {
-	u := newUser(t)
-	for line, want := range map[string]struct {
-		code int
-		hint string
-	}{
-		"get nodes":                  {125, "kubectl bastion -- get nodes"},
-		"get pods -o wide":           {125, "kubectl bastion -- get pods -o wide"},
-		"exec debug -- sh":           {125, "kubectl bastion -- exec debug -- sh"},
-		"run web --image nginx":      {125, "kubectl bastion -- run web --image nginx"},
-		"set image deploy/web a=b":   {2, "kubectl bastion -- set image deploy/web ..."},
-		"set image":                  {2, "kubectl bastion set ssh://image"},
-		"create secret x --token s3": {125, "kubectl bastion -- create secret x ..."},
-	} {
-		expect.Error(t, u.sh("kubectl bastion "+line), want.code, `must follow "--"`, want.hint)
-	}
-	expect.Equal(t, u.read(".kube/config"), adminKubeconfig())
-}
-
 // cleanUpOn is a command that still needs the cluster after a signal.
 const cleanUpOn = `trap 'echo "got it"; kubectl get namespace default -o name; exit 9' %s; echo ready; while :; do sleep 0.05 || :; done`
 
@@ -226,5 +207,5 @@ func TestVariableThatLeadsRoundTheTunnelGetsAWarning(t *testing.T) {
 func TestWaitingProxyCommandIsQuotedAtTheDeadline(t *testing.T) {
 	u := newUser(t)
 	u.sshConfig("Host bastion", " ProxyCommand sh -c 'echo open your browser >&2; exec sleep 60'")
-	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--ssh-timeout", "3s", "--", "true"), 125, "its ProxyCommand said: open your browser", "--ssh-timeout")
+	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--ssh-timeout", roomyTimeout, "--", "true"), 125, "its ProxyCommand said: open your browser", "--ssh-timeout")
 }

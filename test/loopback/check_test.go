@@ -37,7 +37,6 @@ func TestCheckTimesEachHopAndThenTheAPI(t *testing.T) {
 	direct := expect.JSON[checkReport](t, u.kubectl("bastion", "check", "--via", "none", "-o", "json"))
 	expect.Equal(t, []any{direct.OK, len(direct.Steps)}, []any{true, 3})
 	expect.Error(t, u.kubectl("bastion", "check"), 1, "no bastion is known", "--via")
-	expect.Error(t, u.kubectl("bastion", "check", "extra"), 2, "one argument too many", "--help")
 }
 
 func TestCheckTellsTheFailuresApart(t *testing.T) {

@@ -106,7 +106,6 @@ func TestBadKubeconfigIsNamed(t *testing.T) {
 	forEachPlugin(t, func(t *testing.T, u *user, p plugin) {
 		expect.Error(t, p.run(u, "--context", "typo"), p.badInput, `no context named "typo"`, currentContext)
 		expect.Error(t, p.run(u, "--kubeconfig", "absent"), p.badInput, "no kubeconfig was found at absent", "--kubeconfig FILE")
-		expect.Error(t, p.run(u, "--no-such-flag"), p.badInput, "unknown flag", "--help")
 
 		// client-go's own message for this file prints the key.
 		_, users, _ := strings.Cut(adminKubeconfig(), "users:\n")

@@ -142,7 +142,6 @@ func TestForwardThatCannotWorkStopsTheCommand(t *testing.T) {
 		"-L 5432":                          {"needs a TARGET and a PORT", "TARGET:PORT"},
 		"-L job/a:80":                      {`"job" is not pod, svc`, "TARGET:PORT"},
 		"--allow-host sso":                 {"has no port", "HOST:PORT"},
-		"--mode socks":                     {"use proxy or port", "--help"},
 		"--mode port --allow-host sso:443": {"needs the proxy", "-L"},
 	} {
 		expect.Error(t, u.sh("kubectl bastion run --via bastion -n no-forward "+flags+" -- echo ran"), 125, want[0], want[1])

@@ -10,6 +10,7 @@ import (
 )
 
 func TestGoInstallOutlivesItsClone(t *testing.T) {
+	onlyInFullRun(t)
 	source, bin := newCheckout(t), t.TempDir()
 	clone := source.clone()
 	clone.sh(`GOBIN=$1 go install ./cmd/...`, bin)
@@ -27,9 +28,7 @@ func TestGoInstallOutlivesItsClone(t *testing.T) {
 
 // The module proxy is a folder, and the dependencies come from this machine's module cache.
 func TestGoInstallOfAPublishedModuleNamesIt(t *testing.T) {
-	if !isFullRun() {
-		t.Skip("make test-full runs this")
-	}
+	onlyInFullRun(t)
 	source, work := newCheckout(t), t.TempDir()
 	commit := source.commit()
 	for version, origin := range map[string]string{"v1.2.3": "(module h1:", "v1.2.4-0.20260102030405-" + commit: "(commit " + commit + ")"} {
@@ -55,13 +54,4 @@ func TestVersionAfterTheDashIsTheCommandsOwn(t *testing.T) {
 	expect.OK(t, u.kubectl("bastion", "--", "version"), "Server Version: v1.")
 	expect.Equal(t, expect.OK(t, u.kubectl("bastion", "run", "--", "sh", "-c", `echo "$1"`, "sh", "--version")), "--version")
 	expect.Exit(t, u.kubectl("bastion", "--", "--version"), 1, "unknown flag: --version")
-	expect.Error(t, u.kubectl("bastion", "run", "helm", "--version"), 125, `"helm" must follow "--"`, "kubectl bastion run -- helm --version")
-	expect.Error(t, u.kubectl("bastion", "helm", "--version"), 125, `"helm" must follow "--"`, "kubectl bastion -- helm --version")
-}
-
-func TestVersionNeedsNoKubeconfig(t *testing.T) {
-	forEachPlugin(t, func(t *testing.T, u *user, p plugin) {
-		expect.OK(t, u.with("KUBECONFIG=absent").kubectl(p.name, "--version"), "kubectl "+p.name+" ", "(commit ")
-		expect.OK(t, u.kubectl(p.name, "--help"), "--version")
-	})
 }

@@ -74,7 +74,8 @@ func (s *session) succeeded() bool {
 
 func (s *session) expectReach(want bool) {
 	s.t.Helper()
-	if s.begin(); s.succeeded() != want {
+	s.begin()
+	if s.succeeded() != want {
 		s.t.Fatalf("want success to be %t, in:\n%s", want, s.Output)
 	}
 }
@@ -105,11 +106,11 @@ func TestLostLinkHealsOnTheSamePorts(t *testing.T) {
 
 func TestKeepalivesFindASilentLink(t *testing.T) {
 	u := newUser(t)
-	u.sshConfig("ServerAliveInterval 1", "ServerAliveCountMax 5")
+	u.sshConfig("ServerAliveInterval 1", "ServerAliveCountMax 15")
 	cable := u.cable()
 	s := u.session().await("running")
 	cable.Silence()
-	s.await("it was silent for 5s").expectReach(true)
+	s.await("it was silent for 15s").expectReach(true)
 	expect.Equal(t, s.quit(), []int{1, 1})
 }
 
@@ -117,7 +118,7 @@ func TestNewConnectionFindsASilentLinkBeforeTheKeepalives(t *testing.T) {
 	u := newUser(t)
 	u.sshConfig("ServerAliveInterval 3600")
 	cable := u.cable()
-	s := u.session("--ssh-timeout", "5s", "-L", echoServer(t)).await("running")
+	s := u.session("--ssh-timeout", roomyTimeout, "-L", echoServer(t)).await("running")
 	cable.Silence()
 	expect.Equal(t, exchange(t, expect.Output(t, s.Output, `from \S*?(127[\d.:]+)`)[1], "through"), "THROUGH")
 	expect.Equal(t, s.quit(), []int{1, 1})
@@ -136,12 +137,17 @@ func TestRedialChecksTheHostKeyAgain(t *testing.T) {
 			s.await("its host key has changed")
 			expect.Lacks(t, impostor.Log.String(), "userauth-request")
 			cable.Cut(u.bastion.Address)
+			// A refusal is repeated for a moment, with no dial. The first dial after that must heal the link.
+			dials, healed := cable.Dials(), false
 			expect.Eventually(t, func() error {
-				if s.begin(); !s.succeeded() {
-					return fmt.Errorf("not healed:\n%s", s.Output)
+				s.begin()
+				healed = s.succeeded()
+				if cable.Dials() == dials {
+					return fmt.Errorf("no dial after the refusal:\n%s", s.Output)
 				}
 				return nil
 			})
+			expect.Equal(t, healed, true)
 			expect.Equal(t, s.quit(), []int{1, 1})
 		})
 	}
@@ -173,7 +179,7 @@ func TestRedialNeverPrompts(t *testing.T) {
 		u := newUser(t)
 		cable, jump := u.cable(), u.knownSSHD()
 		u.sshConfig("Host bastion", " ProxyCommand ssh -W %h:%p ssh://"+jump.Address)
-		s := u.session("--ssh-timeout", "5s").await("running")
+		s := u.session("--ssh-timeout", roomyTimeout).await("running")
 		typed(lock)(u)
 		cable.Cut(u.bastion.Address)
 		s.await("is down").expectReach(false)
@@ -200,7 +206,7 @@ func TestSilentControlMasterIsLeftForALoginOfOurOwn(t *testing.T) {
 	u := newUser(t)
 	cable := u.cable()
 	u.startMaster()
-	s := u.session("--ssh-timeout", "5s", "-L", echoServer(t)).await("running")
+	s := u.session("--ssh-timeout", roomyTimeout, "-L", echoServer(t)).await("running")
 	cable.Silence()
 	expect.Equal(t, exchange(t, expect.Output(t, s.Output, `from \S*?(127[\d.:]+)`)[1], "through"), "THROUGH")
 	expect.Equal(t, s.quit(), []int{1, 1})

@@ -13,6 +13,7 @@ import (
 )
 
 func TestEachPluginInstallsAloneWithKrewAndAgain(t *testing.T) {
+	onlyInFullRun(t)
 	forEachPlugin(t, func(t *testing.T, u *user, p plugin) {
 		root := u.path("krew root")
 		for range 2 {
@@ -29,6 +30,7 @@ func TestEachPluginInstallsAloneWithKrewAndAgain(t *testing.T) {
 
 // This is what `make demo` falls back to. It writes and runs programs, so it is not parallel: see home.LinkTools.
 func TestStoryWithoutAKubelet(t *testing.T) {
+	onlyInFullRun(t)
 	stage, err := story.OnLoopback(t.Context(), t.TempDir())
 	t.Cleanup(stage.Close)
 	expect.NoError(t, err)

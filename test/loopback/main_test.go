@@ -26,6 +26,8 @@ const (
 	currentContext = "kubernetes-admin@kubernetes"
 	// closedPort refuses connections: it is below the range that free ports come from.
 	closedPort = "127.0.0.1:1"
+	// roomyTimeout is for a test that waits a deadline out, though a login or a program's start must fit in it too.
+	roomyTimeout = "15s"
 )
 
 // What all tests share.

@@ -19,22 +19,19 @@ import (
 var allPlatforms = []string{"linux_amd64", "linux_arm64", "darwin_amd64", "darwin_arm64", "windows_amd64", "windows_arm64"}
 
 func TestReleaseInstallsUpgradesAndUninstallsWithKrew(t *testing.T) {
+	onlyInFullRun(t)
 	source := newCheckout(t)
 	dist := source.Dir + "/dist/release"
 	server := httptest.NewServer(http.FileServer(http.Dir(dist)))
 	defer server.Close()
-	platforms, narrowed := []string{thisPlatform}, thisPlatform
-	if isFullRun() {
-		platforms, narrowed = allPlatforms, ""
-	}
 
-	source.sh(`echo >>Makefile; make release-snapshot "PLATFORMS=$1" "DOWNLOAD_URL=$2"`, narrowed, server.URL)
+	source.sh(`echo >>Makefile; make release-snapshot "DOWNLOAD_URL=$1"`, server.URL)
 	committed := source.sh("git show --no-patch --format=%ct")
 	snapshot := "v0.0.1-snapshot." + committed
-	expect.Equal(t, strings.Count(source.checksums(), "\n"), len(plugins)*len(platforms))
+	expect.Equal(t, strings.Count(source.checksums(), "\n"), len(plugins)*len(allPlatforms))
 	krew := krewOnPath(t)
 	eachPlugin(t, "snapshot", func(u *user, p plugin) {
-		for _, platform := range platforms {
+		for _, platform := range allPlatforms {
 			expectArchive(u.t, p, dist+"/kubectl-"+p.name+"_"+snapshot+"_"+platform+".tar.gz", platform, committed)
 		}
 		expect.OK(u.t, u.onlyWith(krew).sh(`validate-krew-manifest -manifest "$1"`, dist+"/index/plugins/"+p.name+".yaml"), "installed fine")
@@ -76,9 +73,7 @@ func TestReleaseInstallsUpgradesAndUninstallsWithKrew(t *testing.T) {
 }
 
 func TestTwoBuildsOfACommitAreTheSame(t *testing.T) {
-	if !isFullRun() {
-		t.Skip("make test-full runs this")
-	}
+	onlyInFullRun(t)
 	source, worktree := newCheckout(t), checkoutIn(t, t.TempDir())
 	source.sh(`git tag v1.0.0; umask 077; git worktree add --quiet --detach "$1"`, worktree.Dir)
 	source.sh(`make release "PLATFORMS=$1"`, thisPlatform)
@@ -88,6 +83,7 @@ func TestTwoBuildsOfACommitAreTheSame(t *testing.T) {
 }
 
 func TestBadReleaseIsRefusedBeforeItIsBuilt(t *testing.T) {
+	onlyInFullRun(t)
 	t.Parallel()
 	source := newCheckout(t)
 	for line, cause := range map[string]string{

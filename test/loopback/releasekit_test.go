@@ -73,6 +73,13 @@ func (c checkout) checksums() string {
 
 func isFullRun() bool { return os.Getenv("BELAY_TEST_FULL") != "" }
 
+// onlyInFullRun is for the tests of packaging, which build the plugins again and again.
+func onlyInFullRun(t *testing.T) {
+	if !isFullRun() {
+		t.Skip("make test-full runs this")
+	}
+}
+
 func (p plugin) program() string { return "kubectl-" + strings.ReplaceAll(p.name, "-", "_") }
 
 // onlyWith leaves the user no plugins but those in dir.

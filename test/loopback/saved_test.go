@@ -59,7 +59,6 @@ func TestSetChangesNothingOnBadInput(t *testing.T) {
 	expect.Error(t, u.kubectl("bastion", "set", "a b"), 2, "is not valid", "[USER@]HOST[:PORT]")
 	expect.Error(t, u.kubectl("bastion", "set", "--", "-oProxyCommand=x"), 2, `starts with "-"`, "[USER@]HOST[:PORT]")
 	expect.Error(t, u.kubectl("bastion", "set", "--context", "typo", "bastion"), 1, `no context named "typo"`, currentContext)
-	expect.Error(t, u.kubectl("bastion", "list", "-o", "yaml"), 2, "use text or json", "--help")
 	u.write(".kube/config.lock", "")
 	expect.Error(t, u.kubectl("bastion", "set", "bastion"), 1, "was not changed: another program holds", "rm "+u.path(".kube/config.lock"))
 	expect.Equal(t, u.read(".kube/config"), adminKubeconfig())

@@ -3,9 +3,7 @@
 package loopback
 
 import (
-	"fmt"
 	"net"
-	"strings"
 	"testing"
 
 	"github.com/kubectl-belay/belay/test/internal/expect"
@@ -42,7 +40,7 @@ func TestPKCS11ProviderIsNamedWithTheWayRound(t *testing.T) {
 func TestHostThatRefusesEveryAttemptIsNotCalledSilent(t *testing.T) {
 	u := newUser(t)
 	u.sshConfig("Port 1", "ConnectionAttempts 1000")
-	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--ssh-timeout", "3s", "--", "true"), 125, "connection refused", "ssh -v")
+	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--ssh-timeout", roomyTimeout, "--", "true"), 125, "connection refused", "ssh -v")
 }
 
 func TestAgentThatWaitsIsNamedInsteadOfTheHost(t *testing.T) {
@@ -51,12 +49,7 @@ func TestAgentThatWaitsIsNamedInsteadOfTheHost(t *testing.T) {
 	silent, err := new(net.ListenConfig).Listen(t.Context(), "unix", socket)
 	expect.NoError(t, err)
 	defer silent.Close()
-	// The same deadline is the handshake's, which a loaded machine may miss.
-	expect.Eventually(t, func() error {
-		result := u.with("SSH_AUTH_SOCK="+socket).kubectl("bastion", "run", "--via", "bastion", "--ssh-timeout", "2s", "--", "true")
-		if !strings.Contains(result.Stderr, "your SSH agent gave no answer within 2s") {
-			return fmt.Errorf("%s", result)
-		}
-		return nil
-	})
+	u = u.with("SSH_AUTH_SOCK=" + socket)
+	result := u.kubectl("bastion", "run", "--via", "bastion", "--ssh-timeout", roomyTimeout, "--", "true")
+	expect.Exit(t, result, 125, "your SSH agent gave no answer within "+roomyTimeout)
 }

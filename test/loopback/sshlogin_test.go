@@ -169,7 +169,7 @@ func TestDropBeforeTheLoginIsRetriedUntilTheDeadline(t *testing.T) {
 	served("MaxStartups 1")(u)
 	occupier := dial(t, u.bastion.Address)
 	expect.Output(t, u.bastion.Log, "Connection from")
-	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--ssh-timeout", "3s", "--", "true"), 125, "as a busy sshd does", "ssh -v")
+	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--ssh-timeout", roomyTimeout, "--", "true"), 125, "as a busy sshd does", "ssh -v")
 	cable := u.cable()
 	process := u.Start(t.Context(), "kubectl", "bastion", "run", "--via", "bastion", "--ssh-timeout", "3m", "--", "true")
 	awaitDials(t, cable, 3)
