@@ -24,13 +24,13 @@ const (
 
 // summary tells a plugin inside the scope, or a later sweep, what the scope is.
 type summary struct {
-	Version int      `json:"version"`
-	Context string   `json:"context"`
-	Cluster string   `json:"cluster"`
-	Address string   `json:"address"`
-	Proxy   string   `json:"proxy"`
-	Files   []string `json:"files"`
-	Route   Route    `json:"route"`
+	Version int         `json:"version"`
+	Context string      `json:"context"`
+	Cluster string      `json:"cluster"`
+	Address string      `json:"address"`
+	Proxy   string      `json:"proxy"`
+	Files   []string    `json:"files"`
+	Route   SSHSettings `json:"route"`
 	// Overlay is as it was written.
 	Overlay []byte `json:"overlay"`
 }

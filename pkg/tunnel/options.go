@@ -39,7 +39,7 @@ type Options struct {
 	// Outer, if set, lends its proxy, so that a scope inside it does not tunnel twice.
 	Outer *Outer
 	// Route is kept for plugins that the command starts.
-	Route Route
+	Route SSHSettings
 
 	Mode Mode
 	// Flatten makes the overlay the command's only kubeconfig, credentials included.

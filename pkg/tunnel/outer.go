@@ -12,8 +12,13 @@ import (
 	"time"
 )
 
-// Route is how a scope reaches its bastion: enough for a plugin inside it to log in there too.
-type Route struct {
+// Route is an older name.
+//
+// Deprecated: use [SSHSettings].
+type Route = SSHSettings
+
+// SSHSettings are how a scope reaches its bastion: enough for a plugin inside it to log in there too.
+type SSHSettings struct {
 	// Via is in ProxyJump syntax, and empty for a direct route.
 	Via            string        `json:"via"`
 	ConfigFile     string        `json:"configFile,omitempty"`
@@ -25,7 +30,7 @@ type Route struct {
 
 // Outer is the scope that this process was started in.
 type Outer struct {
-	Route Route
+	Route SSHSettings
 	// Cluster and Address are the name and the HOST:PORT of the one API server that it reaches.
 	Cluster, Address string
 	// Files are the user's kubeconfig files.
@@ -46,7 +51,14 @@ func Enclosing() *Outer {
 	if err != nil || s.Version != summaryVersion || !files.held() {
 		return nil
 	}
-	return &Outer{Route: s.Route, Cluster: s.Cluster, Address: s.Address, Files: s.Files, Overlay: files.overlay(), proxy: s.Proxy}
+	return &Outer{
+		Route:   s.Route,
+		Cluster: s.Cluster,
+		Address: s.Address,
+		Files:   s.Files,
+		Overlay: files.overlay(),
+		proxy:   s.Proxy,
+	}
 }
 
 // DialContext connects through the scope's proxy, which admits only Address.
@@ -72,7 +84,8 @@ func requestTunnel(conn net.Conn, address string) error {
 		return err
 	}
 	// The buffer swallows nothing: a TLS server says nothing until the client has spoken.
-	reply, err := http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: http.MethodConnect}) //nolint:bodyclose // the body is the tunnel
+	request := &http.Request{Method: http.MethodConnect}
+	reply, err := http.ReadResponse(bufio.NewReader(conn), request) //nolint:bodyclose // the body is the tunnel
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,8 @@ func Open(ctx context.Context, options Options) (*Scope, error) {
 }
 
 func (s *Scope) open(ctx context.Context) (err error) {
-	if s.summary.Files, err = listable(s.options.Files); err != nil {
+	s.summary.Files, err = listable(s.options.Files)
+	if err != nil {
 		return err
 	}
 	if err := s.listenForForwards(); err != nil {
@@ -56,7 +57,8 @@ func (s *Scope) open(ctx context.Context) (err error) {
 	if err := s.listenForAPI(); err != nil {
 		return err
 	}
-	if s.summary.Overlay, err = s.newOverlay(); err != nil {
+	s.summary.Overlay, err = s.newOverlay()
+	if err != nil {
 		return err
 	}
 	if err := s.probe(ctx); err != nil {
@@ -74,7 +76,8 @@ func listable(files []string) ([]string, error) {
 			return nil, err
 		}
 		if strings.ContainsRune(file, os.PathListSeparator) {
-			return nil, fmt.Errorf("%s cannot be listed in %s, because its path holds %q", file, envKubeconfig, os.PathListSeparator)
+			return nil, fmt.Errorf("%s cannot be listed in %s, because its path holds %q",
+				file, envKubeconfig, os.PathListSeparator)
 		}
 		absolute = append(absolute, file)
 	}

@@ -15,7 +15,7 @@ const startingTime = time.Minute
 // Sweep removes the files of scopes whose process was killed. It gives the paths of the copies
 // that it kept, as Close does.
 func Sweep() (kept []string) {
-	for _, find := range []func(name string) (string, error){userdir.StatePath, userdir.TempPath} {
+	for _, find := range []func(name string) (string, error){userdir.State, userdir.TempPath} {
 		folder, err := find(scopesFolder)
 		if err == nil {
 			kept = append(kept, sweepFolder(folder)...)

@@ -28,9 +28,11 @@ func findProgram(name string) (program, error) {
 
 func cannotRun(name string, err error) error {
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return cli.Hint(cli.WithStatus(fmt.Errorf("%q was not found", name), statusNotFound), "check its spelling, and that it is on your PATH")
+		err = fmt.Errorf("%q was not found", name)
+		return cli.Hint(cli.WithStatus(err, statusNotFound), "check its spelling, and that it is on your PATH")
 	}
-	return cli.Hint(cli.WithStatus(fmt.Errorf("%q cannot run: %w", name, cli.RootCause(err)), statusCannotRun), "check that it is an executable file; a script needs a #! line")
+	err = cli.WithStatus(fmt.Errorf("%q cannot run: %w", name, cli.RootCause(err)), statusCannotRun)
+	return cli.Hint(err, "check that it is an executable file; a script needs a #! line")
 }
 
 // signalStatus is a shell's for a command that a signal ended, or nil if none has come.

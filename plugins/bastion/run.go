@@ -19,7 +19,8 @@ var overlayFlags = []string{"kubeconfig", "context", "cluster", "user", "namespa
 
 func (p *plugin) runKubectl(ctx context.Context, args []string) error {
 	if len(args) == 0 {
-		return cli.Hint(cli.Usage(errors.New("there is no kubectl command to run")), "put it after \"--\": kubectl bastion -- get nodes")
+		err := errors.New("there is no kubectl command to run")
+		return cli.Hint(cli.Usage(err), "put it after \"--\": kubectl bastion -- get nodes")
 	}
 	line, err := readKubectlLine(args, p.kube.TakesValue)
 	if err != nil {
@@ -58,11 +59,16 @@ func (p *plugin) aimAt(line kubectlLine) (passed []kubeflags.Given, err error) {
 		err := fmt.Errorf("%s would take kubectl round the tunnel", line.bypass)
 		return nil, cli.Hint(cli.Usage(err), "choose the cluster with --context, --cluster or --kubeconfig")
 	}
-	selectors := map[string]*string{"kubeconfig": p.kube.KubeConfig, "context": p.kube.Context, "cluster": p.kube.ClusterName}
+	selectors := map[string]*string{
+		"kubeconfig": p.kube.KubeConfig,
+		"context":    p.kube.Context,
+		"cluster":    p.kube.ClusterName,
+	}
 	for _, flag := range line.selecting {
 		*selectors[flag.Name] = flag.Value
 	}
-	// --kubeconfig would hide the overlay. kubectl takes all the rest: even --context, or a default in kuberc would win over it.
+	// --kubeconfig would hide the overlay. kubectl takes all the rest: even --context,
+	// or a default in kuberc would win over it.
 	return slices.DeleteFunc(given, func(flag kubeflags.Given) bool { return flag.Name == "kubeconfig" }), nil
 }
 
@@ -88,7 +94,8 @@ func (p *plugin) runProgram(ctx context.Context, args []string) error {
 		}
 		p.showForwards(scope, opensShell && p.Interactive())
 		if opensShell && p.Interactive() {
-			p.Err.Printf("This shell reaches context %s. Type exit to leave it and close the tunnel.\n", p.Err.Strong(target.Name))
+			p.Err.Printf("This shell reaches context %s. Type exit to leave it and close the tunnel.\n",
+				p.Err.Strong(target.Name))
 		}
 		return program.run(ctx, args[1:], environ)
 	})

@@ -30,7 +30,8 @@ func (p *plugin) inTunnel(ctx context.Context, command func(*kubeconfig.Target, 
 		return err
 	}
 	defer router.Close()
-	if options, err = p.scopeOptions(router, options); err != nil {
+	options, err = p.scopeOptions(router, options)
+	if err != nil {
 		return err
 	}
 	scope, err := tunnel.Open(ctx, options)
@@ -38,7 +39,8 @@ func (p *plugin) inTunnel(ctx context.Context, command func(*kubeconfig.Target, 
 		return cmp.Or(signalStatus(ctx), explainOpen(err))
 	}
 	defer func() {
-		if kept, err := scope.Close(); err != nil {
+		kept, err := scope.Close()
+		if err != nil {
 			p.Err.Warning("the temporary kubeconfig stays: %s", err)
 		} else if kept != "" {
 			p.reportKept("the command", kept)
@@ -57,7 +59,8 @@ func (p *plugin) scopeOptions(router *route.Router, options tunnel.Options) (tun
 	if err != nil {
 		return options, err
 	}
-	onlyPods := len(options.Forwards) > 0 && len(options.AllowHosts) == 0 && !slices.ContainsFunc(options.Forwards, tunnel.Forward.ToHost)
+	needsHosts := len(options.AllowHosts) > 0 || slices.ContainsFunc(options.Forwards, tunnel.Forward.ToHost)
+	onlyPods := len(options.Forwards) > 0 && !needsHosts
 	if way.Origin == "" && !onlyPods {
 		return options, noBastion(target)
 	}
@@ -65,15 +68,21 @@ func (p *plugin) scopeOptions(router *route.Router, options tunnel.Options) (tun
 		return options, err
 	}
 	if options.Mode == "" {
-		if options.Mode, err = savedMode(target); err != nil {
+		options.Mode, err = savedMode(target)
+		if err != nil {
 			return options, err
 		}
 	}
 	if options.Mode == tunnel.ModePort && len(options.AllowHosts) > 0 {
-		return options, cli.Hint(errors.New("--allow-host needs the proxy, which port mode does not offer"), "give --mode proxy, or forward the host with -L")
+		err := errors.New("--allow-host needs the proxy, which port mode does not offer")
+		return options, cli.Hint(err, "give --mode proxy, or forward the host with -L")
 	}
-	options.Target, options.Files, options.Outer, options.Route = target, p.kube.Files(), way.Outer, router.Describe(way)
-	options.Dial, options.DialHost = router.LazyAPI(way), router.Hosts(way)
+	options.Target = target
+	options.Files = p.kube.Files()
+	options.Outer = way.Outer
+	options.Route = router.Describe(way)
+	options.Dial = router.LazyAPI(way)
+	options.DialHost = router.Hosts(way)
 	options.Named = tunnel.Named{
 		Context: *p.kube.Context != "",
 		Cluster: *p.kube.ClusterName != "",
@@ -88,13 +97,15 @@ func noBastion(target *kubeconfig.Target) error {
 		"give one with --via DEST, or save one: kubectl bastion set DEST")
 }
 
-func checkTunnellable(target *kubeconfig.Target, way route.Route, flatten bool) error {
+func checkTunnellable(target *kubeconfig.Target, way route.Bastion, flatten bool) error {
 	if target.Name == "" {
 		return cli.Hint(kubeconfig.ErrNoContext, "choose one with --context NAME")
 	}
 	for _, file := range []string{target.Cluster.LocationOfOrigin, target.Context.LocationOfOrigin} {
-		if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() && !flatten {
-			return cli.Hint(fmt.Errorf("the kubeconfig %s is a pipe, which the command could not read again", file), "save it to a file first, or give --flatten")
+		info, err := os.Stat(file)
+		if err == nil && !info.Mode().IsRegular() && !flatten {
+			err := fmt.Errorf("the kubeconfig %s is a pipe, which the command could not read again", file)
+			return cli.Hint(err, "save it to a file first, or give --flatten")
 		}
 	}
 	server, err := target.Server()
@@ -123,7 +134,8 @@ func explainOpen(err error) error {
 	case errors.Is(err, tunnel.ErrDuplicateName):
 		return cli.Hint(err, "give each forward a NAME of its own")
 	case target.Namespace != "":
-		return cli.Hint(err, "see what is there: kubectl bastion -- get pods,svc -n %s --show-labels", shellescape.Quote(target.Namespace))
+		namespace := shellescape.Quote(target.Namespace)
+		return cli.Hint(err, "see what is there: kubectl bastion -- get pods,svc -n %s --show-labels", namespace)
 	case !isSSH || hop.Failure == sshclient.TargetUnreachable:
 		return cli.Hint(err, "check that something listens there; for a pod, write pod/NAME or svc/NAME")
 	}
@@ -132,7 +144,7 @@ func explainOpen(err error) error {
 
 func (p *plugin) reportKept(who string, paths ...string) {
 	for _, path := range paths {
-		p.Err.Warning("%s saved settings into the temporary kubeconfig, not into yours; a copy is in %s, and may hold credentials",
-			who, console.ShortPath(path))
+		p.Err.Warning("%s saved settings into the temporary kubeconfig, not into yours; "+
+			"a copy is in %s, and may hold credentials", who, console.ShortPath(path))
 	}
 }

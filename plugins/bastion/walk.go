@@ -18,7 +18,7 @@ import (
 // walk goes the way to one cluster.
 type walk struct {
 	router *route.Router
-	way    route.Route
+	way    route.Bastion
 	target *kubeconfig.Target
 	status func(...string)
 }

@@ -70,7 +70,7 @@ func (f *fetcher) fetch(ctx context.Context, target *kubeconfig.Target) (*kubeco
 	return f.fetched[way.Via.String()]()
 }
 
-func (f *fetcher) read(ctx context.Context, way route.Route) (*kubeconfig.Config, error) {
+func (f *fetcher) read(ctx context.Context, way route.Bastion) (*kubeconfig.Config, error) {
 	machine, err := f.router.Machine(ctx, way, f.host)
 	if err != nil {
 		return nil, blameBastion(err)

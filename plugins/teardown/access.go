@@ -25,7 +25,7 @@ import (
 type access struct {
 	console *console.Console
 	router  *route.Router
-	route   route.Route
+	route   route.Bastion
 
 	asking      sync.Once
 	password    []byte
@@ -121,7 +121,7 @@ func (a *access) explainAPI(target *kubeconfig.Target, err error) error {
 }
 
 // laterCommand gives the command that cleans a machine later, by the way that this run takes.
-func laterCommand(ctx context.Context, command *cobra.Command, access teardown.Access, way route.Route) func(teardown.NodePlan) string {
+func laterCommand(ctx context.Context, command *cobra.Command, access teardown.Access, way route.Bastion) func(teardown.NodePlan) string {
 	return func(node teardown.NodePlan) string {
 		words := []string{"kubectl", "teardown", "host", access.WayTo(ctx, node.Name, node.Address).Dest}
 		if node.HostID != "" {

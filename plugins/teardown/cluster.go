@@ -144,7 +144,7 @@ func (a *access) routesBeside(selected *kubeconfig.Target) func(*kubeconfig.Targ
 		case saved.Via == "":
 			way, err = a.router.Resolve(target)
 		default:
-			way = route.Route{Origin: fmt.Sprintf("saved for cluster %q", target.Context.Cluster)}
+			way = route.Bastion{Origin: fmt.Sprintf("saved for cluster %q", target.Context.Cluster)}
 			way.Via, err = route.Parse(saved.Via, way.Origin)
 		}
 		if err != nil || len(way.Via) == 0 {

@@ -37,7 +37,8 @@ func TestBastionWorksWithoutAWritableHome(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			u, privateTemp := inContainer(t)
 			result := u.sh(setUp+`; PATH=$1:$PWD/bin; `+runWithOwnFiles+`sh -ec '
-				kubectl get --raw /readyz; kubectl bastion -- get --raw /readyz; ls -ld "$KUBECONFIG" "$TMPDIR"/*'`, pluginsBin)
+				kubectl get --raw /readyz; kubectl bastion -- get --raw /readyz
+				ls -ld "$KUBECONFIG" "$TMPDIR"/*'`, pluginsBin)
 			expect.OK(t, result, "okok", "drwx------", "-rw-------", privateTemp+"/scopes/")
 			expect.Equal(t, expect.OK(t, u.sh("find tmp -type f")), "")
 			expect.Equal(t, u.loginsTo(u.bastion, api.Address), 1)

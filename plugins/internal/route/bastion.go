@@ -1,6 +1,7 @@
 package route
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -20,8 +21,8 @@ const (
 	fromOuter  = "from the enclosing kubectl bastion"
 )
 
-// Route is the way to one cluster.
-type Route struct {
+// Bastion is the one that was chosen for a cluster, or none.
+type Bastion struct {
 	// Via is empty where the cluster is reached directly.
 	Via sshclient.Route
 	// Origin says where Via came from. It is empty where nothing names a bastion, not even None.
@@ -32,7 +33,7 @@ type Route struct {
 
 // Resolve takes --via, else the enclosing `kubectl bastion`'s route, else the saved bastion,
 // else $KUBECTL_BASTION. It opens no connection.
-func (r *Router) Resolve(target *kubeconfig.Target) (Route, error) {
+func (r *Router) Resolve(target *kubeconfig.Target) (Bastion, error) {
 	route, err := r.choose(target)
 	if err != nil || len(route.Via) == 0 {
 		return route, err
@@ -41,50 +42,52 @@ func (r *Router) Resolve(target *kubeconfig.Target) (Route, error) {
 		route.Outer = r.outer
 	}
 	if target.Cluster.ProxyURL != "" {
-		err := fmt.Errorf("cluster %q has a proxy-url of its own, which cannot be combined with %s", target.Context.Cluster, route)
+		err := fmt.Errorf("cluster %q has a proxy-url of its own, which cannot be combined with %s",
+			target.Context.Cluster, route)
 		return route, cli.Hint(err, "use the proxy alone with --via none, or remove the proxy-url")
 	}
 	return route, nil
 }
 
-func (r *Router) choose(target *kubeconfig.Target) (Route, error) {
+func (r *Router) choose(target *kubeconfig.Target) (Bastion, error) {
 	if r.flags.via.given {
-		return Route{Via: r.via, Origin: fromFlag}, nil
+		return Bastion{Via: r.via, Origin: fromFlag}, nil
 	}
 	cluster := target.Context.Cluster
 	saved, err := kubeconfig.SavedBastion(target.Cluster)
 	// Private addresses repeat, so another cluster at the tunnelled address keeps its own bastion.
-	if r.outer != nil && r.outer.Address == target.Address() && (r.outer.Cluster == cluster || saved.Via == "" && err == nil) {
-		if r.outer.Route.Via == "" {
-			return newRoute(None, fromOuter)
-		}
-		return newRoute(r.outer.Route.Via, fromOuter)
+	hasNone := saved.Via == "" && err == nil
+	if r.outer != nil && r.outer.Address == target.Address() && (r.outer.Cluster == cluster || hasNone) {
+		return newBastion(cmp.Or(r.outer.Route.Via, None), fromOuter)
 	}
 	origin := fmt.Sprintf("saved for cluster %q in %s", cluster, console.ShortPath(target.Cluster.LocationOfOrigin))
+	if err != nil {
+		err = fmt.Errorf("the bastion %s cannot be read: %w", origin, err)
+	}
 	switch {
 	case errors.Is(err, kubeconfig.ErrNewerBastion):
-		return Route{}, cli.Hint(fmt.Errorf("the bastion %s cannot be read: %w", origin, err), "kubectl krew upgrade, or give --via DEST")
+		return Bastion{}, cli.Hint(err, "kubectl krew upgrade, or give --via DEST")
 	case err != nil:
-		return Route{}, cli.Hint(fmt.Errorf("the bastion %s cannot be read: %w", origin, err), "save it again: kubectl bastion set DEST")
+		return Bastion{}, cli.Hint(err, "save it again: kubectl bastion set DEST")
 	case saved.Via != "":
-		return newRoute(saved.Via, origin)
+		return newBastion(saved.Via, origin)
 	case os.Getenv(envBastion) != "":
-		return newRoute(os.Getenv(envBastion), "from $"+envBastion)
+		return newBastion(os.Getenv(envBastion), "from $"+envBastion)
 	}
-	return Route{}, nil
+	return Bastion{}, nil
 }
 
 // ResolveWithoutCluster is Resolve for a machine whose kubeconfig is gone.
-func (r *Router) ResolveWithoutCluster() (Route, error) {
+func (r *Router) ResolveWithoutCluster() (Bastion, error) {
 	if r.outer != nil && r.outer.Route.Via != "" && !r.flags.via.given {
-		return newRoute(r.outer.Route.Via, fromOuter)
+		return newBastion(r.outer.Route.Via, fromOuter)
 	}
 	return r.choose(&kubeconfig.Target{Context: clientcmdapi.NewContext(), Cluster: clientcmdapi.NewCluster()})
 }
 
-func newRoute(text, origin string) (Route, error) {
+func newBastion(text, origin string) (Bastion, error) {
 	via, err := Parse(text, origin)
-	return Route{Via: via, Origin: origin}, err
+	return Bastion{Via: via, Origin: origin}, err
 }
 
-func (r Route) String() string { return fmt.Sprintf("the bastion %q (%s)", r.Via.String(), r.Origin) }
+func (b Bastion) String() string { return fmt.Sprintf("the bastion %q (%s)", b.Via.String(), b.Origin) }

@@ -30,7 +30,8 @@ type Flags struct {
 // AddTo adds the flags to a command's. finalHop says what --ssh-user and --ssh-identity log in to.
 func (f *Flags) AddTo(to *pflag.FlagSet, finalHop string) {
 	flags := new(pflag.FlagSet)
-	flags.VarP(&f.via, "via", "J", "The bastion `DEST`: [USER@]HOST[:PORT] or an ssh_config alias, several with commas, or none")
+	flags.VarP(&f.via, "via", "J",
+		"The bastion `DEST`: [USER@]HOST[:PORT] or an ssh_config alias, several with commas, or none")
 	flags.StringVar(&f.user, "ssh-user", "", "The `USER` on "+finalHop)
 	flags.Var(&f.identity, "ssh-identity", "The only key `FILE` to offer "+finalHop)
 	flags.Var(&f.configFile, "ssh-config", "An ssh_config `FILE` in place of yours")

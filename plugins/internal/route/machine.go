@@ -21,7 +21,7 @@ func (r *Router) NodeDest(ctx context.Context, name, address string) sshclient.R
 
 // Machine logs in to dest through the route's bastion, unless dest has a proxy of its own.
 // Each call is a new login, which does not heal. The caller closes it.
-func (r *Router) Machine(ctx context.Context, route Route, dest sshclient.Route) (*sshclient.Client, error) {
+func (r *Router) Machine(ctx context.Context, route Bastion, dest sshclient.Route) (*sshclient.Client, error) {
 	subject, hops := fmt.Sprintf("SSH to %s", dest), dest
 	entry, err := r.dialer.Lookup(ctx, dest[0])
 	if err != nil {
@@ -30,7 +30,8 @@ func (r *Router) Machine(ctx context.Context, route Route, dest sshclient.Route)
 	var from *sshclient.Link
 	ownWay := len(dest) > 1 || entry.HasProxy() && !slices.Equal(entry.ProxyJump, route.Via)
 	if len(route.Via) > 0 && !ownWay && !slices.Equal(dest, route.Via) {
-		if from, err = r.bastion(ctx, route); err != nil {
+		from, err = r.bastion(ctx, route)
+		if err != nil {
 			return nil, err
 		}
 		subject, hops = subject+" through "+route.String(), slices.Concat(route.Via, dest)

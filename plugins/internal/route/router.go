@@ -44,14 +44,16 @@ type connection interface {
 
 // NewRouter checks the flags. Close the router to end its connections.
 func NewRouter(flags *Flags, final FinalHop, con *console.Console) (*Router, error) {
-	r := &Router{flags: flags, final: final, outer: enclosing.Scope(), bastions: map[string]func() (*sshclient.Link, error){}}
+	r := &Router{flags: flags, final: final, outer: enclosing.Scope()}
+	r.bastions = map[string]func() (*sshclient.Link, error){}
 	if flags.via.given {
 		var err error
-		if r.via, err = Parse(flags.via.text, fromFlag); err != nil {
+		r.via, err = Parse(flags.via.text, fromFlag)
+		if err != nil {
 			return nil, cli.Usage(err)
 		}
 	}
-	var inherited tunnel.Route
+	var inherited tunnel.SSHSettings
 	if r.outer != nil {
 		inherited = r.outer.Route
 	}
@@ -82,7 +84,7 @@ func (r *Router) Close() {
 
 // API gives the dialer for the route's API server, or nil where the route is direct.
 // Its errors, and the dialer's, name the bastion's origin and have hints.
-func (r *Router) API(ctx context.Context, route Route) (tunnel.DialFunc, error) {
+func (r *Router) API(ctx context.Context, route Bastion) (tunnel.DialFunc, error) {
 	if len(route.Via) > 0 && route.Outer == nil {
 		if _, err := r.bastion(ctx, route); err != nil {
 			return nil, err
@@ -92,7 +94,7 @@ func (r *Router) API(ctx context.Context, route Route) (tunnel.DialFunc, error) 
 }
 
 // LazyAPI is API, but logs in only at the first dial.
-func (r *Router) LazyAPI(route Route) tunnel.DialFunc {
+func (r *Router) LazyAPI(route Bastion) tunnel.DialFunc {
 	switch {
 	case len(route.Via) == 0:
 		return nil
@@ -104,7 +106,7 @@ func (r *Router) LazyAPI(route Route) tunnel.DialFunc {
 
 // Hosts gives a dialer for any address that the bastion reaches, which logs in at the first dial.
 // An enclosing scope's tunnel does not lead to those, so it is not used.
-func (r *Router) Hosts(route Route) tunnel.DialFunc {
+func (r *Router) Hosts(route Bastion) tunnel.DialFunc {
 	if len(route.Via) == 0 {
 		return (&net.Dialer{Timeout: r.Timeout()}).DialContext
 	}
@@ -120,7 +122,7 @@ func (r *Router) Hosts(route Route) tunnel.DialFunc {
 // Timeout is the deadline for a step that has no ssh_config to take one from.
 func (r *Router) Timeout() time.Duration { return cmp.Or(r.options.Timeout, 10*time.Second) }
 
-func (r *Router) explained(route Route, dial tunnel.DialFunc) tunnel.DialFunc {
+func (r *Router) explained(route Bastion, dial tunnel.DialFunc) tunnel.DialFunc {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if err != nil {
@@ -136,7 +138,7 @@ func (r *Router) keep(opened connection) {
 	r.opened = append(r.opened, opened)
 }
 
-func (r *Router) bastion(ctx context.Context, route Route) (*sshclient.Link, error) {
+func (r *Router) bastion(ctx context.Context, route Bastion) (*sshclient.Link, error) {
 	r.mutex.Lock()
 	connect, started := r.bastions[route.Via.String()]
 	if !started {
@@ -161,7 +163,7 @@ func (r *Router) flagLogin() sshclient.Login {
 	return sshclient.Login{User: r.flags.user, IdentityFile: string(r.flags.identity)}
 }
 
-func (r *Router) bastionLogin(route Route) sshclient.Login {
+func (r *Router) bastionLogin(route Bastion) sshclient.Login {
 	var login sshclient.Login
 	if r.final == FinalIsBastion {
 		login = r.flagLogin()
@@ -174,9 +176,9 @@ func (r *Router) bastionLogin(route Route) sshclient.Login {
 }
 
 // Describe gives what a plugin inside a new scope needs to take the same route.
-func (r *Router) Describe(route Route) tunnel.Route {
+func (r *Router) Describe(route Bastion) tunnel.SSHSettings {
 	login := r.bastionLogin(route)
-	return tunnel.Route{
+	return tunnel.SSHSettings{
 		Via: route.Via.String(), User: login.User, IdentityFile: login.IdentityFile,
 		ConfigFile: r.options.ConfigFile, KnownHostsFile: r.options.KnownHostsFile, Timeout: r.options.Timeout,
 	}
