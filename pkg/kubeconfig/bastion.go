@@ -44,7 +44,8 @@ func SavedBastion(cluster *clientcmdapi.Cluster) (Bastion, error) {
 	case bastion.Version > bastionVersion:
 		return Bastion{}, ErrNewerBastion
 	case err != nil || bastion.Version != bastionVersion || bastion.Via == "":
-		return Bastion{}, fmt.Errorf("its %s extension is not {version: %d, via: DEST}", bastionExtension, bastionVersion)
+		return Bastion{}, fmt.Errorf("its %s extension is not {version: %d, via: DEST}", bastionExtension,
+			bastionVersion)
 	}
 	return bastion, nil
 }

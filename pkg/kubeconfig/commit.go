@@ -40,7 +40,8 @@ func Commit(ctx context.Context, reason string, drafts ...*Draft) ([]Edit, error
 	}
 	// A file in a folder that is retired goes as it is.
 	revisions = slices.DeleteFunc(revisions, func(r revision) bool {
-		return !r.changed() || slices.ContainsFunc(moves, func(m move) bool { return isWithin(resolveFolder(m.folder), resolve(r.path)) })
+		takesItAlong := func(m move) bool { return isWithin(resolveFolder(m.folder), resolve(r.path)) }
+		return !r.changed() || slices.ContainsFunc(moves, takesItAlong)
 	})
 	// client-go locks in this order too.
 	slices.SortFunc(revisions, func(a, b revision) int { return strings.Compare(a.path, b.path) })

@@ -64,7 +64,8 @@ func Open(paths ...string) (*Draft, error) {
 			return nil, err
 		}
 		if !slices.ContainsFunc(seen, func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
-			seen, d.revisions = append(seen, info), append(d.revisions, revision{path: path, before: content}.with(content))
+			seen = append(seen, info)
+			d.revisions = append(d.revisions, revision{path: path, before: content}.with(content))
 		}
 	}
 	if len(d.revisions) == 0 {

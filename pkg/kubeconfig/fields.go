@@ -47,7 +47,9 @@ func (d *Draft) AddEntry(context string, kind Kind, name string, edits ...FieldE
 }
 
 // editFields removes last, since a mapping that is empty for a moment would read as null.
-func editFields(document *yamledit.Document, kind Kind, name string, edits []FieldEdit) (_ *yamledit.Document, err error) {
+func editFields(
+	document *yamledit.Document, kind Kind, name string, edits []FieldEdit,
+) (_ *yamledit.Document, err error) {
 	for _, e := range edits {
 		if e.From != "" {
 			document, err = yamledit.Rename(document, kind.path(name), e.From, e.Field)

@@ -40,8 +40,9 @@ func unreadable(path string, err error) *InvalidError {
 // client-go's messages can quote the file: that for a duplicate name prints every user's keys.
 // So only these parts of them, which are the parsers' own fixed words, are passed on.
 var (
-	syntaxMessage = regexp.MustCompile(`^(?:error converting YAML to JSON: )?yaml: (?:line (\d+): )?((?:[a-zA-Z0-9 <>%-]|'.')+(?: or '.')?)$`)
-	typeMessage   = regexp.MustCompile(`cannot unmarshal (\w+) into Go struct field \w*\.([\w.-]+) of type`)
+	syntaxMessage = regexp.MustCompile(`^(?:error converting YAML to JSON: )?yaml: (?:line (\d+): )?` +
+		`((?:[a-zA-Z0-9 <>%-]|'.')+(?: or '.')?)$`)
+	typeMessage = regexp.MustCompile(`cannot unmarshal (\w+) into Go struct field \w*\.([\w.-]+) of type`)
 )
 
 // explain says why client-go refused a file, and whether that can be mended.
@@ -93,7 +94,8 @@ func findFault(node *yaml.Node) (line int, reason string) {
 	for i, child := range node.Content {
 		if name, named := nameOf(child); named && node.Kind == yaml.SequenceNode {
 			if first, seen := firstLines[name]; seen {
-				return child.Line, fmt.Sprintf("the name %q is defined twice, on lines %d and %d", name, first, child.Line)
+				return child.Line, fmt.Sprintf("the name %q is defined twice, on lines %d and %d", name, first,
+					child.Line)
 			}
 			firstLines[name] = child.Line
 		}

@@ -27,7 +27,8 @@ func (c *Config) Shadows() []Shadow {
 						continue
 					}
 					if !sameEntry(earlier, f, kind, name) {
-						shadows = append(shadows, Shadow{kind, name, f.locateEntry(kind, name), earlier.locateEntry(kind, name)})
+						shadows = append(shadows,
+							Shadow{kind, name, f.locateEntry(kind, name), earlier.locateEntry(kind, name)})
 					}
 					break
 				}

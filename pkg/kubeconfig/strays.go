@@ -10,11 +10,11 @@ import (
 )
 
 var knownFields = map[Kind][]string{
-	KindCluster: strings.Fields(`server tls-server-name insecure-skip-tls-verify certificate-authority certificate-authority-data
-		proxy-url disable-compression extensions`),
+	KindCluster: strings.Fields(`server tls-server-name insecure-skip-tls-verify certificate-authority
+		certificate-authority-data proxy-url disable-compression extensions`),
 	KindContext: strings.Fields(`cluster user namespace extensions`),
-	KindUser: strings.Fields(`client-certificate client-certificate-data client-key client-key-data token tokenFile as as-uid as-groups
-		as-user-extra username password auth-provider exec extensions`),
+	KindUser: strings.Fields(`client-certificate client-certificate-data client-key client-key-data token tokenFile
+		as as-uid as-groups as-user-extra username password auth-provider exec extensions`),
 }
 
 // Stray is a field that kubectl drops without a word, because it is misspelt or at the wrong level.
@@ -46,7 +46,8 @@ func (f *file) strays(kind Kind, name string) []Stray {
 	}
 	for _, key := range keysOf(f.document.Node(kind.path(name)[:2]...)) {
 		if slices.Contains(knownFields[kind], key.Value) && isAbsent(key.Value) {
-			strays = append(strays, Stray{Position: Position{f.path, key.Line}, Written: key.Value, Meant: key.Value, Misplaced: true})
+			at := Position{f.path, key.Line}
+			strays = append(strays, Stray{Position: at, Written: key.Value, Meant: key.Value, Misplaced: true})
 		}
 	}
 	for _, key := range keys {
@@ -56,7 +57,9 @@ func (f *file) strays(kind Kind, name string) []Stray {
 		for _, field := range knownFields[kind] {
 			written, meant := bare(key.Value), bare(field)
 			if isAbsent(field) && (written == meant || isSlip(written, meant)) {
-				strays = append(strays, Stray{Position: Position{f.path, key.Line}, Written: key.Value, Meant: field, Certain: written == meant})
+				at := Position{f.path, key.Line}
+				stray := Stray{Position: at, Written: key.Value, Meant: field, Certain: written == meant}
+				strays = append(strays, stray)
 			}
 		}
 	}

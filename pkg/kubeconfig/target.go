@@ -87,7 +87,8 @@ func (t *Target) Address() string {
 	if err != nil {
 		return ""
 	}
-	return net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), map[string]string{"https": "443", "http": "80"}[server.Scheme]))
+	defaultPorts := map[string]string{"https": "443", "http": "80"}
+	return net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), defaultPorts[server.Scheme]))
 }
 
 // RESTConfig gives the configuration that kubectl would use, with every override. It runs nothing,
@@ -108,7 +109,8 @@ func (t *Target) RESTConfig() (*rest.Config, error) {
 	config, err := clientcmd.NewNonInteractiveClientConfig(own, t.Name, &t.overrides, rules).ClientConfig()
 	// client-go quotes a proxy-url that it rejects, and with it any password.
 	if err != nil && strings.Contains(t.Cluster.ProxyURL, "@") && strings.Contains(err.Error(), "proxy") {
-		err = fmt.Errorf("the proxy-url of cluster %q is not a valid http, https or socks5 URL; a password in it must be percent-encoded", t.Context.Cluster)
+		err = fmt.Errorf("the proxy-url of cluster %q is not a valid http, https or socks5 URL; "+
+			"a password in it must be percent-encoded", t.Context.Cluster)
 	}
 	return config, err
 }
@@ -125,7 +127,8 @@ func (t *Target) Entry(kind Kind) string {
 
 // Cluster gives a target with no context and no user, for a name that Clusters lists.
 func (c *Config) Cluster(name string) *Target {
-	return &Target{Context: &clientcmdapi.Context{Cluster: name}, Cluster: c.merged.Clusters[name].DeepCopy(), config: c}
+	cluster := c.merged.Clusters[name].DeepCopy()
+	return &Target{Context: &clientcmdapi.Context{Cluster: name}, Cluster: cluster, config: c}
 }
 
 // Written gives a field of the target's own entry as its file has it, before any path is resolved.

@@ -72,9 +72,11 @@ func (r *Reversal) add(b backup, passed []backup) error {
 	}
 	if b.Folder {
 		if _, err := os.Lstat(b.Path); err == nil {
-			r.Discards, r.Draft.moves = append(r.Discards, b.Path), append(r.Draft.moves, move{folder: b.Path, byUndo: true})
+			r.Discards = append(r.Discards, b.Path)
+			r.Draft.moves = append(r.Draft.moves, move{folder: b.Path, byUndo: true})
 		}
-		r.Folders, r.Draft.moves = append(r.Folders, b.Path), append(r.Draft.moves, move{folder: b.Path, undoes: &b})
+		r.Folders = append(r.Folders, b.Path)
+		r.Draft.moves = append(r.Draft.moves, move{folder: b.Path, undoes: &b})
 		return nil
 	}
 	saved, err := os.ReadFile(b.content())
@@ -92,7 +94,8 @@ func (r *Reversal) add(b backup, passed []backup) error {
 		r.Discards = append(r.Discards, b.Path)
 	}
 	used := append(slices.DeleteFunc(slices.Clone(passed), func(p backup) bool { return p.Path != b.Path }), b)
-	r.Draft.revisions = append(r.Draft.revisions, revision{path: b.Path, before: now, absent: absent, undoes: used}.with(saved))
+	r.Draft.revisions = append(r.Draft.revisions,
+		revision{path: b.Path, before: now, absent: absent, undoes: used}.with(saved))
 	return nil
 }
 
@@ -110,7 +113,8 @@ func standingBackups() ([]backup, error) {
 	for _, entry := range entries {
 		b := backup{folder: filepath.Join(store, entry.Name())}
 		note, err := os.ReadFile(filepath.Join(b.folder, noteName))
-		if err != nil || json.Unmarshal(note, &b.backupNote) != nil || b.ByUndo || exists(b.undoneMark()) || b.Folder && !exists(b.content()) {
+		if err != nil || json.Unmarshal(note, &b.backupNote) != nil || b.ByUndo || exists(b.undoneMark()) ||
+			b.Folder && !exists(b.content()) {
 			continue
 		}
 		backups = append(backups, b)

@@ -12,7 +12,9 @@ func (p *plugin) completions() completion.Sources {
 	path := completion.First(completion.Paths)
 	return completion.Sources{
 		Kube: p.kube, Route: &p.route,
-		Args:  map[string]completion.Source{"kubeconfig-audit": completion.Paths, "fix": path, "prune": path, "undo": path},
+		Args: map[string]completion.Source{
+			"kubeconfig-audit": completion.Paths, "fix": path, "prune": path, "undo": path,
+		},
 		Flags: map[string]completion.Source{"from-host": completion.Machines(&p.route), "context": p.completeContext},
 	}
 }

@@ -42,7 +42,8 @@ Exit status: 0 no error is left; 1 one is; 2 bad usage, or fix could not run.`,
 	}
 	flags := command.Flags()
 	flags.StringVar(&from.file, "from", "", "Take the CA and the credential from a fresh kubeconfig `FILE`")
-	flags.StringVar(&from.host, "from-host", "", "Take them from the admin kubeconfig of the control plane `DEST`, over SSH")
+	flags.StringVar(&from.host, "from-host", "",
+		"Take them from the admin kubeconfig of the control plane `DEST`, over SSH")
 	flags.StringVar(&from.pin, "ca-hash", "", "Take the live CA if it has this pin: `sha256:HEX`")
 	flags.BoolVar(&from.allowIdentityChange, "allow-identity-change", false,
 		"Take a credential that has another name, or more groups")
@@ -91,7 +92,9 @@ func (p *plugin) runFix(command *cobra.Command, paths []string, from trustFlags)
 }
 
 // readTrust gives a host where the trust must wait for a router.
-func (p *plugin) readTrust(command *cobra.Command, from trustFlags) (trust audit.Trust, host sshclient.Route, err error) {
+func (p *plugin) readTrust(
+	command *cobra.Command, from trustFlags,
+) (trust audit.Trust, host sshclient.Route, err error) {
 	var given []string
 	for _, name := range []string{"from", "from-host", "ca-hash"} {
 		if command.Flags().Changed(name) {
@@ -107,7 +110,8 @@ func (p *plugin) readTrust(command *cobra.Command, from trustFlags) (trust audit
 	case given[0] == "ca-hash":
 		trust, err = audit.TrustPin(from.pin)
 		if err != nil {
-			err = cli.Hint(cli.Usage(fmt.Errorf("--ca-hash is not valid: %w", err)), "it is what `kubeadm token create --print-join-command` shows on a control plane")
+			err = cli.Hint(cli.Usage(fmt.Errorf("--ca-hash is not valid: %w", err)),
+				"it is what `kubeadm token create --print-join-command` shows on a control plane")
 		}
 	default:
 		var fresh *kubeconfig.Config

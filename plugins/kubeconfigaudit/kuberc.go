@@ -68,7 +68,8 @@ func readPolicy(path string) (clientcmdapi.PluginPolicy, error) {
 	}
 	policy.PolicyType = found.CredentialPluginPolicy
 	for _, entry := range found.CredentialPluginAllowlist {
-		policy.Allowlist = append(policy.Allowlist, clientcmdapi.AllowlistEntry{Command: cmp.Or(entry.Command, entry.Name)})
+		policy.Allowlist = append(policy.Allowlist,
+			clientcmdapi.AllowlistEntry{Command: cmp.Or(entry.Command, entry.Name)})
 	}
 	return policy, exec.ValidatePluginPolicy(policy)
 }

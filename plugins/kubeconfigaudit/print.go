@@ -54,8 +54,10 @@ func (p *plugin) printReport(report audit.Report, nameFile bool) {
 			p.printHealthy(context, nameFile)
 		}
 		for _, finding := range byContext[context.Name] {
-			where := slices.DeleteFunc([]string{context.Server, "(" + place(finding) + ")"}, func(s string) bool { return s == "" || s == "()" })
-			p.Out.Printf("%s %s  %s  %s\n", p.mark(finding), p.Out.Strong(context.Name), finding.Code, strings.Join(where, "  "))
+			where := slices.DeleteFunc([]string{context.Server, "(" + place(finding) + ")"},
+				func(s string) bool { return s == "" || s == "()" })
+			p.Out.Printf("%s %s  %s  %s\n", p.mark(finding), p.Out.Strong(context.Name), finding.Code,
+				strings.Join(where, "  "))
 			p.printDetails(finding)
 		}
 	}
@@ -100,7 +102,11 @@ func (p *plugin) printTotals(contexts []audit.Context) {
 	for _, tally := range []struct {
 		status audit.Status
 		words  string
-	}{{audit.StatusWarning, "with a warning"}, {audit.StatusUnverified, "unverified"}, {audit.StatusError, "with an error"}} {
+	}{
+		{audit.StatusWarning, "with a warning"},
+		{audit.StatusUnverified, "unverified"},
+		{audit.StatusError, "with an error"},
+	} {
 		if counts[tally.status] > 0 {
 			p.Out.Printf(", %s %s", counts[tally.status], tally.words)
 		}

@@ -25,7 +25,8 @@ func (p *plugin) addEditFlags(flags *pflag.FlagSet) {
 // optionalPath takes what can be edited.
 func optionalPath(command *cobra.Command, paths []string) error {
 	if len(paths) > 0 && isStream(paths[0]) {
-		return cli.Hint(cli.Usage(fmt.Errorf("%s is a stream, and cannot be edited", paths[0])), "save it to a file first")
+		return cli.Hint(cli.Usage(fmt.Errorf("%s is a stream, and cannot be edited", paths[0])),
+			"save it to a file first")
 	}
 	if len(paths) > 1 {
 		return cli.ExactArgs("PATH")(command, paths)
@@ -50,7 +51,8 @@ func (p *plugin) carryOut(ctx context.Context, verb string, plan *audit.Plan) er
 	}
 	edits, err := p.commit(ctx, verb, plan.Drafts...)
 	if err == nil && len(edits) > 0 {
-		p.Err.Printf("To take it back: %s\n", shellescape.QuoteCommand([]string{"kubectl", "kubeconfig-audit", "undo", audit.AsArgument(edits[0].Path)}))
+		undo := []string{"kubectl", "kubeconfig-audit", "undo", audit.AsArgument(edits[0].Path)}
+		p.Err.Printf("To take it back: %s\n", shellescape.QuoteCommand(undo))
 	}
 	return err
 }
@@ -82,7 +84,8 @@ func (p *plugin) confirm(ctx context.Context) (proceed bool, err error) {
 	case p.yes:
 		return true, nil
 	case !p.HasTerminal():
-		return false, cli.Hint(cli.Usage(errors.New("there is no terminal to confirm on; nothing was changed")), "add --yes")
+		return false, cli.Hint(cli.Usage(errors.New("there is no terminal to confirm on; nothing was changed")),
+			"add --yes")
 	}
 	proceed, err = p.Confirm(ctx, "Write this change?")
 	if err == nil && !proceed {
@@ -95,14 +98,17 @@ func (p *plugin) confirm(ctx context.Context) (proceed bool, err error) {
 func (p *plugin) commit(ctx context.Context, verb string, drafts ...*kubeconfig.Draft) ([]kubeconfig.Edit, error) {
 	edits, err := kubeconfig.Commit(ctx, "kubeconfig-audit "+verb, drafts...)
 	if failed, ok := errors.AsType[*kubeconfig.WriteError](err); ok {
-		hint := cmp.Or(kubeflags.EditRemedy(failed.Path, failed), "check the file, its folder and the free space, then run the same command again")
-		return nil, cli.WithStatus(cli.Hint(fmt.Errorf("%s was not changed: %w", console.ShortPath(failed.Path), failed.Err), "%s", hint), statusFindings)
+		hint := cmp.Or(kubeflags.EditRemedy(failed.Path, failed),
+			"check the file, its folder and the free space, then run the same command again")
+		err = fmt.Errorf("%s was not changed: %w", console.ShortPath(failed.Path), failed.Err)
+		return nil, cli.WithStatus(cli.Hint(err, "%s", hint), statusFindings)
 	}
 	for _, edit := range edits {
 		if edit.Backup == "" {
 			p.Out.Printf("%s %s is back.\n", p.Out.Good("✓"), console.ShortPath(edit.Path))
 		} else {
-			p.Out.Printf("%s %s is done. As it was: %s\n", p.Out.Good("✓"), console.ShortPath(edit.Path), console.ShortPath(edit.Backup))
+			p.Out.Printf("%s %s is done. As it was: %s\n", p.Out.Good("✓"), console.ShortPath(edit.Path),
+				console.ShortPath(edit.Backup))
 		}
 	}
 	return edits, err

@@ -44,7 +44,12 @@ type plugin struct {
 func Main(args []string) int {
 	// client-go's loader copies a file several times over. At the default pace the heap is twice what is live.
 	debug.SetGCPercent(25)
-	p := &plugin{Console: console.New(), kube: kubeflags.New(), timeout: cli.Timeout(audit.DefaultTimeout), failOn: failOnError}
+	p := &plugin{
+		Console: console.New(),
+		kube:    kubeflags.New(),
+		timeout: cli.Timeout(audit.DefaultTimeout),
+		failOn:  failOnError,
+	}
 	root := p.rootCommand()
 	root.AddCommand(p.fixCommand(), p.pruneCommand(), p.undoCommand(), completion.Command(root.Name(), p.Console))
 	cli.SetUpRoot(root)
@@ -78,7 +83,8 @@ audit could not run.`,
 	}
 	flags := command.Flags()
 	flags.BoolVar(&p.offline, "offline", false, "Open no connection, and check only what the files show")
-	flags.Var(cli.Choice(&p.failOn, failOnError, failOnWarning, failNever), "fail-on", "The least severe `LEVEL` that exits 1: error, warning or never")
+	flags.Var(cli.Choice(&p.failOn, failOnError, failOnWarning, failNever), "fail-on",
+		"The least severe `LEVEL` that exits 1: error, warning or never")
 	p.output.AddTo(flags)
 	p.addLiveFlags(flags, "the last hop")
 	return command
@@ -93,7 +99,8 @@ func noMistypedCommand(root *cobra.Command, paths []string) error {
 	if _, err := os.Lstat(paths[0]); err == nil || meant == "" {
 		return nil
 	}
-	return cli.Hint(cli.Usage(fmt.Errorf("%q is neither a command nor a file", paths[0])), "did you mean: %s %s", root.CommandPath(), meant)
+	return cli.Hint(cli.Usage(fmt.Errorf("%q is neither a command nor a file", paths[0])), "did you mean: %s %s",
+		root.CommandPath(), meant)
 }
 
 // addLiveFlags adds those of every command that asks the servers.
@@ -108,7 +115,8 @@ func (p *plugin) addLiveFlags(flags *pflag.FlagSet, finalHop string) {
 
 func (p *plugin) runAudit(command *cobra.Command, paths []string) error {
 	if p.offline && p.runPlugins {
-		return cli.Hint(cli.Usage(errors.New("--offline runs no credential plugin, since it may open connections")), "drop --offline or --exec-credentials")
+		return cli.Hint(cli.Usage(errors.New("--offline runs no credential plugin, since it may open connections")),
+			"drop --offline or --exec-credentials")
 	}
 	s, err := p.begin(command, paths, route.FinalIsBastion)
 	if err != nil {

@@ -25,13 +25,15 @@ func auditRoute(ctx context.Context, router *route.Router, target *kubeconfig.Ta
 	if dial == nil {
 		return audit.Route{}, nil
 	}
-	return audit.Route{Name: way.String(), Borrowed: way.Outer != nil, Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+	dialBlaming := func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
-		if failure, ok := errors.AsType[*sshclient.Error](err); ok && failure.Failure != sshclient.TargetUnreachable {
+		failure, isSSH := errors.AsType[*sshclient.Error](err)
+		if isSSH && failure.Failure != sshclient.TargetUnreachable {
 			err = blameBastion(err)
 		}
 		return conn, err
-	}}, nil
+	}
+	return audit.Route{Name: way.String(), Borrowed: way.Outer != nil, Dial: dialBlaming}, nil
 }
 
 func blameBastion(err error) error { return &audit.BastionError{Err: err, Hint: cli.HintOf(err)} }

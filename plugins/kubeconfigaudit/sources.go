@@ -27,7 +27,8 @@ func (p *plugin) load(ctx context.Context, paths []string) ([]audit.Source, erro
 		return []audit.Source{source}, err
 	}
 	if *p.kube.KubeConfig != "" {
-		return nil, cli.Hint(cli.Usage(errors.New("both --kubeconfig and a PATH name what to check")), "give every file as a PATH")
+		return nil, cli.Hint(cli.Usage(errors.New("both --kubeconfig and a PATH name what to check")),
+			"give every file as a PATH")
 	}
 	var sources []audit.Source
 	for _, path := range paths {
@@ -61,19 +62,24 @@ func (p *plugin) loadPath(ctx context.Context, path string) ([]audit.Source, err
 func (p *plugin) read(ctx context.Context, path string) (*kubeconfig.Config, error) {
 	if path == "-" {
 		if p.Interactive() {
-			return nil, cli.Hint(cli.Usage(errors.New("- reads standard input, which is a terminal")), "pipe the kubeconfig in, or name its file")
+			return nil, cli.Hint(cli.Usage(errors.New("- reads standard input, which is a terminal")),
+				"pipe the kubeconfig in, or name its file")
 		}
-		return withDeadline(ctx, "standard input", func() (*kubeconfig.Config, error) { return kubeconfig.Read("stdin", p.In) })
+		load := func() (*kubeconfig.Config, error) { return kubeconfig.Read("stdin", p.In) }
+		return withDeadline(ctx, "standard input", load)
 	}
 	config, err := withDeadline(ctx, path, func() (*kubeconfig.Config, error) { return kubeconfig.Load(path) })
 	if errors.Is(err, kubeconfig.ErrNotFound) {
-		return nil, cli.Hint(fmt.Errorf("there is no file %q, and no such folder", path), "check the path; for a context, use --context NAME")
+		return nil, cli.Hint(fmt.Errorf("there is no file %q, and no such folder", path),
+			"check the path; for a context, use --context NAME")
 	}
 	return config, err
 }
 
 // withDeadline gives up on a pipe that nobody writes to, since no read of one can be cancelled.
-func withDeadline(ctx context.Context, name string, load func() (*kubeconfig.Config, error)) (*kubeconfig.Config, error) {
+func withDeadline(
+	ctx context.Context, name string, load func() (*kubeconfig.Config, error),
+) (*kubeconfig.Config, error) {
 	var config *kubeconfig.Config
 	done := make(chan error, 1)
 	go func() {
@@ -85,7 +91,8 @@ func withDeadline(ctx context.Context, name string, load func() (*kubeconfig.Con
 	case err := <-done:
 		return config, err
 	case <-time.After(pipeTimeout):
-		return nil, cli.Hint(fmt.Errorf("%s did not end within %s", name, pipeTimeout), "if it is a pipe, save its content to a file first")
+		return nil, cli.Hint(fmt.Errorf("%s did not end within %s", name, pipeTimeout),
+			"if it is a pipe, save its content to a file first")
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}

@@ -63,9 +63,11 @@ func (p *plugin) begin(command *cobra.Command, paths []string, final route.Final
 
 // beginRepair refuses kubectl's overrides, with which a proof would not be about the file.
 func (p *plugin) beginRepair(command *cobra.Command, paths []string, final route.FinalHop) (*survey, error) {
+	harmless := []string{"kubeconfig", "context", "namespace", "request-timeout", "cache-dir"}
 	for _, given := range p.kube.Given() {
-		if !slices.Contains([]string{"kubeconfig", "context", "namespace", "request-timeout", "cache-dir"}, given.Name) {
-			return nil, cli.Hint(cli.Usage(fmt.Errorf("%s judges the file as it is, so it takes no --%s", command.Name(), given.Name)), "drop --%s", given.Name)
+		if !slices.Contains(harmless, given.Name) {
+			return nil, cli.Hint(cli.Usage(fmt.Errorf("%s judges the file as it is, so it takes no --%s",
+				command.Name(), given.Name)), "drop --%s", given.Name)
 		}
 	}
 	s, err := p.begin(command, paths, final)
@@ -78,7 +80,8 @@ func (p *plugin) beginRepair(command *cobra.Command, paths []string, final route
 		for _, file := range s.sources[i].Files {
 			if file != os.DevNull && isStream(file) {
 				s.router.Close()
-				return nil, cli.Hint(cli.Usage(fmt.Errorf("%s is a pipe, which %s would have to read twice", file, command.Name())), "save it to a file first")
+				return nil, cli.Hint(cli.Usage(fmt.Errorf("%s is a pipe, which %s would have to read twice", file,
+					command.Name())), "save it to a file first")
 			}
 		}
 	}

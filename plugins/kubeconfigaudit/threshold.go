@@ -17,7 +17,9 @@ const (
 
 func (t threshold) isReachedBy(report audit.Report) bool {
 	if t == failOnWarning {
-		return len(report.Findings) > 0 || slices.ContainsFunc(report.Contexts, func(c audit.Context) bool { return c.Status != audit.StatusOK })
+		isNotOK := func(c audit.Context) bool { return c.Status != audit.StatusOK }
+		return len(report.Findings) > 0 || slices.ContainsFunc(report.Contexts, isNotOK)
 	}
-	return t == failOnError && slices.ContainsFunc(report.Findings, func(f audit.Finding) bool { return f.Severity == audit.SeverityError })
+	isError := func(f audit.Finding) bool { return f.Severity == audit.SeverityError }
+	return t == failOnError && slices.ContainsFunc(report.Findings, isError)
 }

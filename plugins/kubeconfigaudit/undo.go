@@ -43,7 +43,8 @@ func (p *plugin) runUndo(ctx context.Context, paths []string) error {
 	reversal, err := kubeconfig.Undo(paths...)
 	switch {
 	case errors.Is(err, kubeconfig.ErrNoBackup):
-		return refused(fmt.Errorf("%w for %s", err, console.ShortPaths(paths)), "name the file or the folder that was edited: kubectl kubeconfig-audit undo PATH")
+		return refused(fmt.Errorf("%w for %s", err, console.ShortPaths(paths)),
+			"name the file or the folder that was edited: kubectl kubeconfig-audit undo PATH")
 	case errors.Is(err, kubeconfig.ErrNewerBackup):
 		return refused(err, "kubectl krew upgrade")
 	case err != nil:
@@ -55,7 +56,8 @@ func (p *plugin) runUndo(ctx context.Context, paths []string) error {
 	}
 	p.printDiffs(reversal.Draft)
 	for _, path := range reversal.Discards {
-		p.Err.Warning("%s has changed since that edit. This discards the later change, and keeps it in the backups.", console.ShortPath(path))
+		p.Err.Warning("%s has changed since that edit. This discards the later change, and keeps it in the backups.",
+			console.ShortPath(path))
 	}
 	if proceed, err := p.confirm(ctx); !proceed {
 		return err

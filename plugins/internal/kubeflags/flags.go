@@ -26,7 +26,8 @@ type Flags struct {
 
 // New gives flags that several commands can share.
 func New() *Flags {
-	f := &Flags{ConfigFlags: genericclioptions.NewConfigFlags(false), set: pflag.NewFlagSet("kubectl", pflag.ContinueOnError)}
+	f := &Flags{ConfigFlags: genericclioptions.NewConfigFlags(false)}
+	f.set = pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
 	f.AddFlags(f.set)
 	cli.Group(f.set, "The most used of kubectl's global flags")
 	return f
@@ -95,10 +96,13 @@ func (f *Flags) Overrides() clientcmd.ConfigOverrides {
 	return clientcmd.ConfigOverrides{
 		CurrentContext: *f.Context,
 		Timeout:        *f.Timeout,
-		Context:        clientcmdapi.Context{Cluster: *f.ClusterName, AuthInfo: *f.AuthInfoName, Namespace: *f.Namespace},
+		Context: clientcmdapi.Context{
+			Cluster: *f.ClusterName, AuthInfo: *f.AuthInfoName, Namespace: *f.Namespace,
+		},
 		ClusterInfo: clientcmdapi.Cluster{
 			Server: *f.APIServer, TLSServerName: *f.TLSServerName, ProxyURL: *f.ProxyURL,
-			CertificateAuthority: *f.CAFile, InsecureSkipTLSVerify: *f.Insecure, DisableCompression: *f.DisableCompression,
+			CertificateAuthority: *f.CAFile, InsecureSkipTLSVerify: *f.Insecure,
+			DisableCompression: *f.DisableCompression,
 		},
 		AuthInfo: clientcmdapi.AuthInfo{
 			ClientCertificate: *f.CertFile, ClientKey: *f.KeyFile, Token: *f.BearerToken,

@@ -66,10 +66,12 @@ func (f *Flags) Load() (*kubeconfig.Config, error) {
 		return nil, cli.Hint(err, "name one with --kubeconfig FILE, or in $KUBECONFIG")
 	}
 	if invalid, ok := errors.AsType[*kubeconfig.InvalidError](err); ok {
+		const orAnother = "or name another file with --kubeconfig FILE"
+		file := console.ShortPath(invalid.File)
 		if invalid.Mendable {
-			return nil, cli.Hint(err, "kubectl kubeconfig-audit fix can mend %s; or name another file with --kubeconfig FILE", console.ShortPath(invalid.File))
+			return nil, cli.Hint(err, "kubectl kubeconfig-audit fix can mend %s; %s", file, orAnother)
 		}
-		return nil, cli.Hint(err, "mend %s, or name another file with --kubeconfig FILE", console.ShortPath(invalid.File))
+		return nil, cli.Hint(err, "mend %s, %s", file, orAnother)
 	}
 	return config, err
 }

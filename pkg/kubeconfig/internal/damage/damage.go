@@ -36,13 +36,17 @@ func menders(tabWidth int) []mender {
 		{"it has stray lines around it, as from a terminal session", withoutChatter},
 		{"a comment is not in UTF-8", commentsFromLatin1},
 		{"it is laid out with no-break spaces, as after a paste from a web page", withPlainSpaces},
-		{"it is indented with tabs, which YAML forbids", func(text string) string { return withoutTabs(text, tabWidth) }},
+		{"it is indented with tabs, which YAML forbids",
+			func(text string) string { return withoutTabs(text, tabWidth) }},
 		{"a -data field holds the PEM text itself, not its base64", encodePEM},
 		{"a base64 value was wrapped over several lines", unwrap},
 		{"a -data field is not in standard base64", standardBase64},
-		{"a -data field holds a path", replacing(`(`+dataField+`)-data("?:[ \t]*["']?[\w~./\\: -]*\.(?:crt|pem|key|cer)\b)`, "$1$2")},
-		{"a name or a token reads as a number or a truth value, and needs quotes", replacing(unquotedScalar, `$1"$2"$3`)},
-		{"true or false is in quotes", replacing(`((?:disable-compression|provideClusterInfo)"?:[ \t]*)["'](true|false)["']`, "$1$2")},
+		{"a -data field holds a path",
+			replacing(`(`+dataField+`)-data("?:[ \t]*["']?[\w~./\\: -]*\.(?:crt|pem|key|cer)\b)`, "$1$2")},
+		{"a name or a token reads as a number or a truth value, and needs quotes",
+			replacing(unquotedScalar, `$1"$2"$3`)},
+		{"true or false is in quotes",
+			replacing(`((?:disable-compression|provideClusterInfo)"?:[ \t]*)["'](true|false)["']`, "$1$2")},
 		// Never "true": a repair must not be what turns verification off.
 		{"false is in quotes", replacing(`(insecure-skip-tls-verify"?:[ \t]*)["']false["']`, "${1}false")},
 	}
@@ -50,7 +54,8 @@ func menders(tabWidth int) []mender {
 
 // Mend undoes one damage after another until the text is sound. It gives no damage if that never happens.
 func Mend(text string, sound func(string) (string, bool)) (string, []Damage) {
-	// An editor's tab stood for some number of spaces. A wrong guess puts fields at the wrong level, which is not sound.
+	// An editor's tab stood for some number of spaces. A wrong guess puts fields at the wrong level,
+	// which is not sound.
 	for _, tabWidth := range []int{4, 2, 8} {
 		mended, found := text, []Damage(nil)
 		for _, m := range menders(tabWidth) {
@@ -92,7 +97,8 @@ var hopeless = []struct{ pattern, what string }{
 	{`\A\{\\rtf`, "it was saved as rich text, not plain text"},
 	{`\A(\x1f|PK\x03\x04)`, "it is compressed, or a word processor's document"},
 	{`\x00`, "it holds NUL bytes: it is binary, or a crash cut its writing short"},
-	{`(?m)^[^#\n]*(\{\{ *[\w.]|\{% |-data: *["']?(\$[{(A-Z]|<\w))`, "it holds a template's placeholder that was never filled in"},
+	{`(?m)^[^#\n]*(\{\{ *[\w.]|\{% |-data: *["']?(\$[{(A-Z]|<\w))`,
+		"it holds a template's placeholder that was never filled in"},
 	{`(?m)^[^#\n]*-data: *[“”‘’]`, "it has typographic quotes, as after a paste from a document"},
 }
 

@@ -10,7 +10,8 @@ import (
 )
 
 var (
-	topLevelKey = regexp.MustCompile(`(?m)^(\{|---|(apiVersion|kind|clusters|contexts|users|current-context|preferences):)`)
+	topLevelKey = regexp.MustCompile(`(?m)^(\{|---|` +
+		`(apiVersion|kind|clusters|contexts|users|current-context|preferences):)`)
 	// yamlLine is one that may be the user's own: indented, an item, or a field.
 	yamlLine   = regexp.MustCompile(`(?m)^([ \t]+\S|- |[a-z][\w-]*:(\s|$))`)
 	lastWords  = regexp.MustCompile(`(?m)^((Shared c|C)onnection to \S+ closed\.|\[?\S+@\S+[^\n]*[$#%] ?|[$%] ?)\s*\z`)
@@ -57,7 +58,8 @@ func withoutChatter(text string) string {
 	}
 	var kept strings.Builder
 	for line := range strings.Lines(text[:start[0]]) {
-		if trimmed := strings.TrimSpace(line); trimmed == "" || strings.ContainsAny(trimmed[:1], "#%") || yamlLine.MatchString(line) {
+		trimmed := strings.TrimSpace(line)
+		if trimmed == "" || strings.ContainsAny(trimmed[:1], "#%") || yamlLine.MatchString(line) {
 			kept.WriteString(line)
 		}
 	}

@@ -18,8 +18,10 @@ const (
 )
 
 var (
-	pemValue     = regexp.MustCompile(dataKey + `\s*(?:[|>][-+]?\s*)?(["']?)(` + pemBlock + `(?:(?:\s|\\n)*` + pemBlock + `)*)(?:(?:\s|\\n)*["'])?`)
-	wrappedValue = regexp.MustCompile(`(?m)(` + dataField + `-data:)[ \t]+(?:>-?)?((?:[\w+/=]+)?(?:[ \t]*\r?\n[ \t]*[\w+/=]+)+)([ \t\r]*)$`)
+	pemValue = regexp.MustCompile(dataKey + `\s*(?:[|>][-+]?\s*)?(["']?)` +
+		`(` + pemBlock + `(?:(?:\s|\\n)*` + pemBlock + `)*)(?:(?:\s|\\n)*["'])?`)
+	wrappedValue = regexp.MustCompile(`(?m)(` + dataField + `-data:)[ \t]+(?:>-?)?` +
+		`((?:[\w+/=]+)?(?:[ \t]*\r?\n[ \t]*[\w+/=]+)+)([ \t\r]*)$`)
 	oneLineValue = regexp.MustCompile(dataKey + `([ \t]*["']?)([\w+/=%-]+(?: +[\w+/=%-]+)*)`)
 )
 

@@ -25,14 +25,18 @@ const (
 )
 
 var (
-	shownValues = strings.Fields(`apiVersion kind name cluster user namespace current-context server proxy-url tls-server-name
-		insecure-skip-tls-verify disable-compression certificate-authority client-certificate as interactiveMode version via mode`)
-	shownKeys = strings.Fields(`clusters contexts users context preferences extensions extension certificate-authority-data
+	shownValues = strings.Fields(`apiVersion kind name cluster user namespace current-context server proxy-url
+		tls-server-name insecure-skip-tls-verify disable-compression certificate-authority client-certificate
+		as interactiveMode version via mode`)
+	shownKeys = strings.Fields(`clusters contexts users context preferences extensions extension
+		certificate-authority-data
 		client-certificate-data client-key-data client-key token tokenFile username password exec command args env value
 		auth-provider config provideClusterInfo installHint as-uid as-groups as-user-extra`)
 
-	// field is a key with its value, if that is a scalar. A plain one runs to a comment, or to the end of its flow entry.
-	field      = regexp.MustCompile(`(?:"([\w-]+)"[ \t]*:|([\w-]+):(?:[ \t]|$))[ \t]*("(?:[^"\\]|\\.)*"|'[^']*'|[^\s,{}\[\]#][^,{}\[\]#]*)?`)
+	// field is a key with its value, if that is a scalar. A plain one runs to a comment, or to the end
+	// of its flow entry.
+	field = regexp.MustCompile(`(?:"([\w-]+)"[ \t]*:|([\w-]+):(?:[ \t]|$))` +
+		`[ \t]*("(?:[^"\\]|\\.)*"|'[^']*'|[^\s,{}\[\]#][^,{}\[\]#]*)?`)
 	unknown    = regexp.MustCompile(`[^\s\x{a0},{}\[\]#-].*[^\s,{}\[\]]|[^\s\x{a0},{}\[\]#-]`)
 	comment    = regexp.MustCompile(`(^|\s)#`)
 	marker     = regexp.MustCompile("^(<<-?)?EO[TF]$|^```(yaml|json)?$")
@@ -96,8 +100,10 @@ func value(key, text string) string {
 	case key == "certificate-authority-data" && len(chain) > 0:
 		return fmt.Sprintf("(CA %s)", certs.PinOf(chain[0]).Short())
 	case key == "client-certificate-data" && len(chain) > 0:
-		return fmt.Sprintf("(certificate of %q, until %s)", chain[0].Subject.CommonName, chain[0].NotAfter.Format(time.DateOnly))
-	case !slices.Contains(shownValues, key) || len(text) > maxValueWidth || strings.ContainsAny(text, " \t\u00a0") || strings.Contains(text, `\n`):
+		return fmt.Sprintf("(certificate of %q, until %s)", chain[0].Subject.CommonName,
+			chain[0].NotAfter.Format(time.DateOnly))
+	case !slices.Contains(shownValues, key) || len(text) > maxValueWidth || strings.ContainsAny(text, " \t\u00a0") ||
+		strings.Contains(text, `\n`):
 		return mask
 	case key == "server" || key == "proxy-url":
 		scheme, rest, found := strings.Cut(text, "://")

@@ -59,7 +59,8 @@ func parseText(text string, encoding charset.Encoding) (*Document, error) {
 	d.index = sync.OnceValue(func() index { return newIndex(d.root) })
 	for offset, char := range text {
 		// YAML 1.1 counts all of these as line breaks.
-		if char == '\n' || char == '\u0085' || char == '\u2028' || char == '\u2029' || char == '\r' && !strings.HasPrefix(text[offset:], "\r\n") {
+		isLoneReturn := char == '\r' && !strings.HasPrefix(text[offset:], "\r\n")
+		if char == '\n' || char == '\u0085' || char == '\u2028' || char == '\u2029' || isLoneReturn {
 			d.lineStarts = append(d.lineStarts, offset+utf8.RuneLen(char))
 		}
 	}
