@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -39,6 +40,18 @@ func TestMarksBoundTheNodesThatAParserMakes(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestLongListIsRefusedForLittleMoreThanItsOwnSize(t *testing.T) {
+	list := "x: [" + strings.Repeat("1,", 2<<20) + "1]"
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := Read("f", strings.NewReader(list))
+	runtime.ReadMemStats(&after)
+	allocated := after.TotalAlloc - before.TotalAlloc
+	if err == nil || allocated > 10*uint64(len(list)) {
+		t.Errorf("%d MiB were allocated: %v", allocated>>20, err)
+	}
 }
 
 func TestClientGoIsGivenNoFileThatItWouldReadWithoutEnd(t *testing.T) {

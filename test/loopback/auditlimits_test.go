@@ -64,6 +64,9 @@ func TestFileOfTooManyValuesIsRefusedBeforeItIsParsed(t *testing.T) {
 	u := newUser(t)
 	// awk writes the file, which keeps this process's own peak low.
 	fill := func(head, unit, tail string, mebibytes int) {
+		if hasRaceDetector() {
+			mebibytes = 3 // memory is not judged, so the file need only pass the limits
+		}
 		u.write(homeConfig, adminKubeconfig()+head)
 		const script = `awk -v s="$1" -v n="$2" \
 			'BEGIN { while (length(s) < 2^20) s = s s; while (n--) printf "%s", s }'`
