@@ -142,6 +142,7 @@ func TestKubectlFlagsChooseTheCluster(t *testing.T) {
 
 func TestPluginInsideABastionCommandKeepsItsRoute(t *testing.T) {
 	forEachPlugin(t, func(t *testing.T, u *user, p plugin) {
+		u = u.underRace()
 		expect.OK(t, u.kubectl("bastion", "set", closedPort))
 		expect.OK(t, u.kubectl(append([]string{"bastion", "run", "--via", "bastion", "--"}, p.line()...)...))
 		expect.Equal(t, u.loginsTo(u.bastion, api.Address), 1)

@@ -69,7 +69,7 @@ func expectClosed(t *testing.T, address string) {
 // hold keeps a scope open until the test ends, and gives the values of some of its variables.
 func (u *user) hold(variables string, flags ...string) (*shell.Process, []string) {
 	line := append(append([]string{"kubectl", "bastion", "run", "--via", "bastion"}, flags...), "--", "sh", "-c", `echo "got `+variables+`."; exec sleep 600`)
-	process := u.Start(u.t.Context(), line...)
+	process := u.underRace().Start(u.t.Context(), line...)
 	return process, strings.Fields(expect.Output(u.t, process.Output, `got (.*)\.\n`)[1])
 }
 

@@ -53,7 +53,7 @@ const askOnRequest = `echo running; while read -r n; do [ "$n" != quit ] || exit
 
 func (u *user) session(flags ...string) *session {
 	line := append(append([]string{"kubectl", "bastion", "run", "--via", "bastion"}, flags...), "--", "sh", "-c", askOnRequest)
-	return &session{Terminal: u.OnTerminal(u.t.Context(), line...), t: u.t}
+	return &session{Terminal: u.underRace().OnTerminal(u.t.Context(), line...), t: u.t}
 }
 
 func (s *session) await(pattern string) *session {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/kubectl-belay/belay/test/internal/apiserver"
@@ -105,6 +106,19 @@ func (u *user) with(variables ...string) *user {
 	changed := *u
 	changed.Shell = u.With(variables...)
 	return &changed
+}
+
+var buildRacePlugins = sync.OnceValues(func() (string, error) {
+	dir := pluginsBin + "-race"
+	return dir, programs.BuildRacePlugins(context.Background(), dir)
+})
+
+// underRace gives the user plugins that have the race detector, even where the tests run without it.
+// It is for a test in which a plugin does several things at once.
+func (u *user) underRace() *user {
+	dir, err := buildRacePlugins()
+	expect.NoError(u.t, err)
+	return u.onlyWith(dir)
 }
 
 func (u *user) kubectl(args ...string) shell.Result {

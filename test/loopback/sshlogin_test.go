@@ -187,6 +187,7 @@ func TestRejectedLoginIsNotRetried(t *testing.T) {
 
 func TestEveryPluginSharesAControlMaster(t *testing.T) {
 	forEachPlugin(t, func(t *testing.T, u *user, p plugin) {
+		u = u.underRace()
 		u.startMaster()
 		expect.OK(t, p.run(u, "--via", "bastion"))
 		expect.Equal(t, u.loginsTo(u.bastion, api.Address), 1)

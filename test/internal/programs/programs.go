@@ -31,11 +31,16 @@ func Install(ctx context.Context, group string) (string, error) {
 
 // BuildPlugins builds all three into dir, with the race detector if the caller has it.
 func BuildPlugins(ctx context.Context, dir string) error {
-	build := shell.Shell{Dir: Root()}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return build.Run(ctx, "go", "build", "-race", "-ldflags=-w", "-o", dir+"/", "./cmd/...").Err()
+	info, _ := debug.ReadBuildInfo()
+	if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return BuildRacePlugins(ctx, dir)
 	}
-	return build.Run(ctx, "go", "build", "-ldflags=-s -w", "-o", dir+"/", "./cmd/...").Err()
+	return shell.Shell{Dir: Root()}.Run(ctx, "go", "build", "-ldflags=-s -w", "-o", dir+"/", "./cmd/...").Err()
+}
+
+// BuildRacePlugins builds all three into dir, with the race detector.
+func BuildRacePlugins(ctx context.Context, dir string) error {
+	return shell.Shell{Dir: Root()}.Run(ctx, "go", "build", "-race", "-ldflags=-w", "-o", dir+"/", "./cmd/...").Err()
 }
 
 // KrewInstall runs `make krew-install` under the given KREW_ROOT.
