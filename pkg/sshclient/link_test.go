@@ -69,8 +69,12 @@ func (h *passwordHost) serve(conn net.Conn, key ssh.Signer) {
 		return nil, errors.New("no")
 	}}
 	config.AddHostKey(key)
-	if server, _, _, err := ssh.NewServerConn(conn, config); err == nil {
-		_ = server.Wait()
+	_, channels, _, err := ssh.NewServerConn(conn, config)
+	if err != nil {
+		return
+	}
+	for channel := range channels {
+		go serveSession(channel)
 	}
 }
 

@@ -46,6 +46,12 @@ func TestBastionWorksWithoutAWritableHome(t *testing.T) {
 	}
 }
 
+func TestBastionWorksWithSSHInstalledAndHomeUnset(t *testing.T) {
+	u, _ := inContainer(t)
+	const flags = "--kubeconfig .kube/config --ssh-config .ssh/config --via bastion"
+	expect.OK(t, u.sh("unset HOME; kubectl bastion "+flags+" -- get namespace default"), "Active")
+}
+
 func TestWithoutAHomeTheNextRunSweepsAndSavedSettingsAreKept(t *testing.T) {
 	u, privateTemp := inContainer(t)
 	u = u.with("HOME=", "PATH="+pluginsBin+":"+u.path("bin"))
