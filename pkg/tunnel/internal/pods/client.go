@@ -18,14 +18,14 @@ import (
 )
 
 const (
-	// patience bounds one connection's start, a wait for a replacement pod included.
-	patience  = 30 * time.Second
-	lookAgain = 250 * time.Millisecond
+	// dialTimeout bounds one connection's start, a wait for a replacement pod included.
+	dialTimeout = 30 * time.Second
+	lookAgain   = 250 * time.Millisecond
 	// probeTime is how long a probe waits for an error. The protocol never reports success.
 	probeTime = 500 * time.Millisecond
 )
 
-var errSlow = fmt.Errorf("the API server gave no answer within %s", patience)
+var errSlow = fmt.Errorf("the API server gave no answer within %s", dialTimeout)
 
 // Client is safe for concurrent use.
 type Client struct {
@@ -51,7 +51,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 
 // Probe makes one connection, and does not wait for a pod to become Ready.
 func (c *Client) Probe(ctx context.Context, target Target) error {
-	bounded, cancel := context.WithTimeoutCause(ctx, patience, errSlow)
+	bounded, cancel := context.WithTimeoutCause(ctx, dialTimeout, errSlow)
 	defer cancel()
 	conn, err := c.connect(bounded, target)
 	if err != nil {
@@ -79,7 +79,7 @@ func (c *Client) Probe(ctx context.Context, target Target) error {
 // Dial waits for a pod if there is none. Each connection has a session of its own, so neither an
 // error nor a slow reader on one can touch another.
 func (c *Client) Dial(ctx context.Context, target Target) (io.ReadWriteCloser, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSlow)
+	ctx, cancel := context.WithTimeoutCause(ctx, dialTimeout, errSlow)
 	defer cancel()
 	var waitingFor error
 	for {
