@@ -11,8 +11,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/kubectl-belay/belay/internal/seeded"
 	"github.com/kubectl-belay/belay/pkg/internal/charset"
-	"github.com/kubectl-belay/belay/pkg/internal/seeded"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/yamledit"
 )
 

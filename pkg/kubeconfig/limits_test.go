@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"pgregory.net/rapid"
 
-	"github.com/kubectl-belay/belay/pkg/internal/seeded"
+	"github.com/kubectl-belay/belay/internal/seeded"
 )
 
 func countNodes(node *yaml.Node) int {

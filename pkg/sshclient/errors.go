@@ -6,7 +6,7 @@ import (
 	"net"
 	"strings"
 
-	"github.com/kubectl-belay/belay/pkg/internal/cause"
+	"github.com/kubectl-belay/belay/internal/cause"
 )
 
 // Failure says which part of a connection failed.

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/kubectl-belay/belay/pkg/internal/cause"
+	"github.com/kubectl-belay/belay/internal/cause"
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/auth"
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/hostkeys"
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/proxycommand"

@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/kubectl-belay/belay/pkg/internal/seeded"
+	"github.com/kubectl-belay/belay/internal/seeded"
 )
 
 func TestAnyRouteIsReadAsItIsWritten(t *testing.T) {

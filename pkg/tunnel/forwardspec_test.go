@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"pgregory.net/rapid"
 
-	"github.com/kubectl-belay/belay/pkg/internal/seeded"
+	"github.com/kubectl-belay/belay/internal/seeded"
 	"github.com/kubectl-belay/belay/pkg/tunnel/internal/pods"
 )
 

@@ -7,7 +7,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/kubectl-belay/belay/pkg/internal/cause"
+	"github.com/kubectl-belay/belay/internal/cause"
 )
 
 const (

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"runtime"
 
+	"github.com/kubectl-belay/belay/internal/cause"
 	"github.com/kubectl-belay/belay/plugins/internal/cli"
 )
 
@@ -31,7 +32,7 @@ func cannotRun(name string, err error) error {
 		err = fmt.Errorf("%q was not found", name)
 		return cli.Hint(cli.WithStatus(err, statusNotFound), "check its spelling, and that it is on your PATH")
 	}
-	err = cli.WithStatus(fmt.Errorf("%q cannot run: %w", name, cli.RootCause(err)), statusCannotRun)
+	err = cli.WithStatus(fmt.Errorf("%q cannot run: %w", name, cause.Root(err)), statusCannotRun)
 	return cli.Hint(err, "check that it is an executable file; a script needs a #! line")
 }
 

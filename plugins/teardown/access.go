@@ -26,6 +26,7 @@ type access struct {
 	console *console.Console
 	router  *route.Router
 	route   route.Bastion
+	trace   bool
 
 	asking      sync.Once
 	password    []byte
@@ -34,7 +35,7 @@ type access struct {
 
 func (p *plugin) newAccess(final route.FinalHop) (*access, error) {
 	router, err := route.NewRouter(&p.route, final, p.Console)
-	return &access{console: p.Console, router: router}, err
+	return &access{console: p.Console, router: router, trace: p.trace}, err
 }
 
 // toMachines reaches those that dests names there, and the others as their Nodes say.
@@ -63,13 +64,16 @@ func (a *access) toCluster(ctx context.Context, target *kubeconfig.Target, dests
 func (a *access) wayTo(dest sshclient.Route) teardown.Way {
 	way := teardown.Way{Dest: dest.String(), Connect: func(ctx context.Context) (teardown.Machine, error) {
 		client, err := a.router.Machine(ctx, a.route, dest)
-		if hint := cli.HintOf(err); hint != "" {
-			return nil, &teardown.HintError{Err: err, Hint: hint}
-		} else if err != nil {
+		if err != nil {
 			return nil, err
 		}
 		return client, nil
 	}}
+	if a.trace {
+		way.Trace = func(function string, args []string) {
+			a.console.Err.Printf("trace: %s: %s\n", dest.String(), traceLine(function, args))
+		}
+	}
 	if a.console.HasTerminal() {
 		// Once for all the machines.
 		way.Password = func(ctx context.Context) ([]byte, error) {

@@ -55,6 +55,7 @@ Exit status: 0 done and verified; 1 stopped part-way; 2 bad usage; 3 refused.`,
 	flags.BoolVar(&o.skipUnreachable, "skip-unreachable", false, "Leave out the machines that cannot be reached")
 	flags.BoolVar(&o.keepKubeconfig, "keep-kubeconfig", false, "Leave your kubeconfig and --install-dir alone")
 	flags.StringVar(&o.installDir, "install-dir", "", "Retire the auth folder of this installer's `DIR` too")
+	o.allow.addTo(flags, teardown.DiskFull)
 	o.addTo(flags, clusterParallel, "Reach a machine at `[NODE=]DEST`; a DEST alone is a controller that is no Node; repeatable")
 	p.addAccessFlags(command)
 	return command
@@ -114,6 +115,10 @@ func (p *plugin) clusterRequest(o *clusterOptions) (request teardown.ClusterRequ
 	}
 	request = teardown.ClusterRequest{ID: string(p.id), SkipUnreachable: o.skipUnreachable, BackupDir: string(p.backup)}
 	if request.GracePeriod, err = o.check(); err != nil {
+		return request, nil, err
+	}
+	request.Allow, err = o.allow.codes()
+	if err != nil {
 		return request, nil, err
 	}
 	dests = map[string]sshclient.Route{}

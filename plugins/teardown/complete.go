@@ -25,11 +25,10 @@ func (p *plugin) completions() completion.Sources {
 }
 
 func completeAllow(_ context.Context, r completion.Request) completion.Reply {
-	var codes []string
-	for _, code := range teardown.Allowable() {
-		codes = append(codes, string(code))
+	if r.Command.Name() != "node" {
+		return completion.InList(r.Typed, []string{string(teardown.DiskFull)})
 	}
-	return completion.InList(r.Typed, codes)
+	return completion.InList(r.Typed, codeNames(teardown.Allowable()))
 }
 
 func (p *plugin) completeNode(ctx context.Context, r completion.Request) completion.Reply {

@@ -2,12 +2,16 @@ package teardown
 
 import (
 	"errors"
-	"path/filepath"
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/kubectl-belay/belay/pkg/teardown"
+	"github.com/kubectl-belay/belay/plugins/internal/cli"
 )
 
 // addRunFlags adds those of the commands that change something.
@@ -25,6 +29,7 @@ func (p *plugin) addConfirmFlags(command *cobra.Command, confirmUsage, backupUsa
 }
 
 func (p *plugin) addAccessFlags(command *cobra.Command) {
+	command.Flags().BoolVar(&p.trace, "trace", false, "Print each call that is made on a machine")
 	p.output.AddTo(command.Flags())
 	p.route.AddTo(command.Flags(), "the machine")
 	p.kube.AddTo(command.Flags())
@@ -35,6 +40,7 @@ type machineOptions struct {
 	sshHosts    []string
 	gracePeriod int64
 	parallel    int
+	allow       allowFlag
 }
 
 func (o *machineOptions) addTo(flags *pflag.FlagSet, parallel int, sshHostUsage string) {
@@ -63,24 +69,40 @@ func (id *confirmID) String() string { return string(*id) }
 func (id *confirmID) Type() string   { return "ID" }
 
 func (id *confirmID) Set(text string) error {
-	if *id = confirmID(strings.ToLower(text)); !eightDigits.MatchString(string(*id)) {
+	*id = confirmID(strings.ToLower(text))
+	if !eightDigits.MatchString(string(*id)) {
 		return errors.New("an ID is 8 hexadecimal digits, which --dry-run prints")
 	}
 	return nil
 }
 
-// folder is absolute, so that a record of it holds from anywhere. An empty one is an error, since
-// a script's unset variable must not mean "no backup".
-type folder string
+// allowFlag is --allow.
+type allowFlag struct {
+	typed []string
+	takes []teardown.Code
+}
 
-func (f *folder) String() string { return string(*f) }
-func (f *folder) Type() string   { return "DIR" }
+func (a *allowFlag) addTo(flags *pflag.FlagSet, takes ...teardown.Code) {
+	a.takes = takes
+	flags.StringSliceVar(&a.typed, "allow", nil, "Accept these `BLOCKERS`: "+strings.Join(codeNames(takes), ", "))
+}
 
-func (f *folder) Set(text string) error {
-	if text == "" {
-		return errors.New("the path is empty")
+func (a *allowFlag) codes() ([]teardown.Code, error) {
+	var codes []teardown.Code
+	for _, name := range a.typed {
+		if !slices.Contains(a.takes, teardown.Code(name)) {
+			err := cli.Usage(fmt.Errorf("--allow cannot accept %q", name))
+			return nil, cli.Hint(err, "it takes %s", strings.Join(codeNames(a.takes), ", "))
+		}
+		codes = append(codes, teardown.Code(name))
 	}
-	absolute, err := filepath.Abs(text)
-	*f = folder(absolute)
-	return err
+	return codes, nil
+}
+
+func codeNames(codes []teardown.Code) []string {
+	names := make([]string, len(codes))
+	for i, code := range codes {
+		names[i] = string(code)
+	}
+	return names
 }

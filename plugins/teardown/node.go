@@ -20,7 +20,6 @@ type nodeOptions struct {
 	machineOptions
 	policy   teardown.Policy
 	selector string
-	allow    []string
 }
 
 func (p *plugin) nodeCommand() *cobra.Command {
@@ -52,7 +51,7 @@ Exit status: 0 done and verified; 1 stopped part-way; 2 bad usage; 3 refused.`,
 	flags.BoolVar(&o.policy.DisableEviction, "disable-eviction", false, "Delete pods, whatever their disruption budgets say")
 	flags.Bool("ignore-daemonsets", true, "") // for those who copy their drain command: they never block here
 	_ = flags.MarkHidden("ignore-daemonsets")
-	flags.StringSliceVar(&o.allow, "allow", nil, "Accept these `BLOCKERS`: "+allowable())
+	o.allow.addTo(flags, teardown.Allowable()...)
 	flags.BoolVar(&o.policy.SkipHost, "skip-host", false, "Leave the machines alone")
 	flags.BoolVar(&o.policy.IgnoreNotFound, "ignore-not-found", false, "Take an absent Node as done")
 	o.addTo(flags, 1, "Reach a machine at `[NODE=]DEST`; repeatable")
@@ -119,13 +118,8 @@ func (o *nodeOptions) request(names []string) (request teardown.Request, err err
 	if request.Policy.GracePeriod, err = o.check(); err != nil {
 		return request, err
 	}
-	for _, code := range o.allow {
-		if !slices.Contains(teardown.Allowable(), teardown.Code(code)) {
-			return request, cli.Hint(fmt.Errorf("--allow cannot accept %q", code), "it takes %s", allowable())
-		}
-		request.Policy.Allow = append(request.Policy.Allow, teardown.Code(code))
-	}
-	return request, nil
+	request.Policy.Allow, err = o.allow.codes()
+	return request, err
 }
 
 // nodeNames also takes what `kubectl get nodes -o name` prints.
@@ -135,14 +129,6 @@ func nodeNames(args []string) []string {
 		names[i] = strings.TrimPrefix(arg, "node/")
 	}
 	return names
-}
-
-func allowable() string {
-	var codes []string
-	for _, code := range teardown.Allowable() {
-		codes = append(codes, string(code))
-	}
-	return strings.Join(codes, ", ")
 }
 
 // parseSSHHosts takes no names where a selector chooses the nodes.

@@ -1,6 +1,7 @@
 package teardown
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/kubectl-belay/belay/pkg/teardown"
@@ -32,6 +33,24 @@ func printPlan(out *console.Stream, plan *teardown.Plan, j job, level detail) {
 	} else {
 		printNodePlans(out, plan, j, level)
 	}
+	if level == inFull && len(plan.Steps) > 0 {
+		out.Printf("Steps, in their order:\n")
+		out.Table(indent, stepRows(plan.Steps))
+	}
+}
+
+// stepRows puts the steps that follow each other on one node together.
+func stepRows(steps []teardown.PlannedStep) table {
+	var rows table
+	var names []string
+	for i, planned := range steps {
+		names = append(names, string(planned.Step))
+		if i+1 == len(steps) || steps[i+1].Node != planned.Node {
+			rows.add(cmp.Or(planned.Node, "cluster"), inLines(strings.Join(names, ", "))...)
+			names = nil
+		}
+	}
+	return rows
 }
 
 func printNodePlans(out *console.Stream, plan *teardown.Plan, j job, level detail) {

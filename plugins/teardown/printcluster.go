@@ -104,7 +104,7 @@ func credentialLines(credentials []teardown.Credential) []string {
 func printClusterSummary(out *console.Stream, plan *teardown.Plan, summary teardown.Summary, stopped bool) {
 	cluster, name := plan.Cluster, out.Strong(subject(plan))
 	var rows table
-	rows.add("backup", shortPaths(summary.Backups)...)
+	rows.add("backup", console.ShortEach(summary.Backups)...)
 	rows.add("released", prefixed("the LoadBalancer Service ", summary.Released)...)
 	switch skipped := slices.DeleteFunc(slices.Clone(plan.Nodes), func(node teardown.NodePlan) bool { return node.Skipped == "" }); {
 	case stopped:
@@ -137,12 +137,4 @@ func keptCredentials(cluster *teardown.ClusterPlan, summary teardown.Summary) []
 		}
 	}
 	return kept
-}
-
-func shortPaths(paths []string) []string {
-	short := make([]string, len(paths))
-	for i, path := range paths {
-		short[i] = console.ShortPath(path)
-	}
-	return short
 }

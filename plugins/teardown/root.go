@@ -30,7 +30,9 @@ type plugin struct {
 	dryRun  bool
 	yes     bool
 	id      confirmID
-	backup  folder
+	trace   bool
+	// backup is absolute, so that a record of it holds from anywhere.
+	backup cli.Path
 }
 
 // Main runs the plugin with the process's own streams, and gives its exit status.

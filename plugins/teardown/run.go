@@ -51,7 +51,7 @@ type document struct {
 }
 
 func (p *plugin) checkCanConfirm() error {
-	if p.yes || p.id != "" || p.dryRun || p.Interactive() {
+	if !p.asks() || p.dryRun || p.Interactive() {
 		return nil
 	}
 	return cli.Hint(cli.Usage(errors.New("there is no terminal to confirm on")), "see the plan with --dry-run, then add --yes")
@@ -67,7 +67,7 @@ func (p *plugin) carryOut(ctx context.Context, plan *teardown.Plan, j job) error
 		printPlan(p.Out, plan, j, inFull)
 	}
 	if plan.Blocked() != nil {
-		return errors.Join(p.printJSON(resultRefused, plan, teardown.Summary{}), p.refuse(plan))
+		return p.refuse(plan)
 	}
 	if p.dryRun {
 		p.Err.Printf("Nothing blocks this. Nothing was changed.\n")
@@ -82,18 +82,36 @@ func (p *plugin) carryOut(ctx context.Context, plan *teardown.Plan, j job) error
 	if err := p.confirm(ctx, plan, j); err != nil {
 		return errors.Join(p.printJSON(resultRefused, plan, teardown.Summary{}), err)
 	}
+	return p.apply(ctx, plan, j)
+}
 
+func (p *plugin) apply(ctx context.Context, plan *teardown.Plan, j job) error {
 	started := time.Now()
-	summary, err := plan.Apply(ctx, teardown.Pace{Parallel: j.parallel, Timeout: time.Duration(p.timeout), Report: newProgress(p.Err).report})
+	p.Err.Status("Looking again")
+	summary, err := plan.Apply(ctx, teardown.Pace{
+		Parallel: j.parallel, Timeout: time.Duration(p.timeout), Report: newProgress(p.Err).report, Unreviewed: !p.asks(),
+	})
 	p.Err.Status("")
+	if late, isBlocked := errors.AsType[*teardown.BlockedError](err); isBlocked {
+		plan.Blockers = late.Blockers
+		return p.refuse(plan)
+	}
+	if stopped, isStopped := errors.AsType[*teardown.StoppedError](err); isStopped && stopped.Step == teardown.StepPreflight {
+		err = fmt.Errorf("the plan could not be checked again: %w; nothing was changed", stopped.Err)
+		return errors.Join(p.printJSON(resultRefused, plan, teardown.Summary{}), err)
+	}
 	if p.output == cli.Text {
 		p.printSummary(plan, summary, j, j.preflight+time.Since(started), err != nil)
 	}
 	if err != nil {
-		return errors.Join(p.printJSON(resultStopped, plan, summary), cli.WithStatus(cli.Hint(err, "%s", resumeHint(err, j)), statusStopped))
+		err = cli.WithStatus(cli.Hint(err, "%s", resumeHint(err, j)), statusStopped)
+		return errors.Join(p.printJSON(resultStopped, plan, summary), err)
 	}
 	return p.printJSON(resultDone, plan, summary)
 }
+
+// asks says that no flag stands for a yes.
+func (p *plugin) asks() bool { return !p.yes && p.id == "" }
 
 func (p *plugin) printJSON(r result, plan *teardown.Plan, summary teardown.Summary) error {
 	if p.output != cli.JSON {
@@ -104,7 +122,7 @@ func (p *plugin) printJSON(r result, plan *teardown.Plan, summary teardown.Summa
 }
 
 func (p *plugin) confirm(ctx context.Context, plan *teardown.Plan, j job) error {
-	if p.yes || p.id != "" || plan.IsEmpty() {
+	if !p.asks() || plan.IsEmpty() {
 		return nil
 	}
 	printPlan(p.Err, plan, j, inBrief)
@@ -154,34 +172,4 @@ func subject(plan *teardown.Plan) string {
 		return console.Count(len(names), "node")
 	}
 	return strings.Join(names, ", ")
-}
-
-// refuse gives a single blocker the form of any other error, and several a table.
-func (p *plugin) refuse(plan *teardown.Plan) error {
-	if len(plan.Blockers) == 1 {
-		only := plan.Blockers[0]
-		if strings.HasPrefix(only.Hint, "--") {
-			only.Hint = "run again with " + only.Hint
-		}
-		return cli.Hint(fmt.Errorf("%w; nothing was changed", plan.Blocked()), "%s", only.Hint)
-	}
-	p.Err.Printf("%s %s cannot be torn down yet; nothing was changed\n", p.Err.Bad("error:"), subject(plan))
-	p.Err.Table(indent, blockerRows(plan.Blockers))
-	return statusRefused
-}
-
-// blockerRows puts each hint beside its blocker if they all fit, and else beneath it.
-func blockerRows(blockers []teardown.Blocker) [][]string {
-	const room = 56 // of 80 columns, beside the code
-	var beside, beneath [][]string
-	longestMessage, longestHint := 0, 0
-	for _, b := range blockers {
-		longestMessage, longestHint = max(longestMessage, len(b.Message)), max(longestHint, len(b.Hint))
-		beside = append(beside, []string{string(b.Code), b.Message, b.Hint})
-		beneath = append(beneath, []string{string(b.Code), b.Message}, []string{"", "hint: " + b.Hint})
-	}
-	if longestMessage+longestHint > room {
-		return beneath
-	}
-	return beside
 }

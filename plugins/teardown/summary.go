@@ -44,6 +44,7 @@ func (p *plugin) printSummary(plan *teardown.Plan, summary teardown.Summary, j j
 		for _, folder := range summary.Backups {
 			out.Printf(indent+"Its backup is in %s\n", console.ShortPath(folder))
 		}
+		printNotes(out, summary.Notes)
 	}
 	if slices.ContainsFunc(summary.Outcomes, func(o teardown.Outcome) bool { return o.State == teardown.StateDone }) {
 		out.Printf("It took %s.\n", took.Round(100*time.Millisecond))

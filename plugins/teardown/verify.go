@@ -23,7 +23,7 @@ Exit status: 0 nothing is left; 1 something is; 2 bad usage; 3 it cannot look.`,
 		Example: "  kubectl teardown verify node1",
 		Args:    cli.ExactArgs("DEST"),
 		RunE: func(command *cobra.Command, args []string) error {
-			return p.withMachine(command.Context(), args[0], p.runVerify)
+			return p.runVerify(command.Context(), args[0])
 		},
 	}
 	p.addAccessFlags(command)
@@ -37,7 +37,12 @@ type verifyDocument struct {
 	teardown.Leftovers
 }
 
-func (p *plugin) runVerify(ctx context.Context, way teardown.Way) error {
+func (p *plugin) runVerify(ctx context.Context, dest string) error {
+	access, way, err := p.reachMachine(dest)
+	if err != nil {
+		return err
+	}
+	defer access.router.Close()
 	left, err := teardown.Verify(ctx, way)
 	blocked, isBlocked := errors.AsType[*teardown.BlockedError](err)
 	if err != nil && !isBlocked {

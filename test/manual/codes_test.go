@@ -50,7 +50,7 @@ func stringsIn(spec *ast.ValueSpec) []string {
 func TestDocumentedCodesAreTheRealOnes(t *testing.T) {
 	for _, c := range []struct{ page, heading, folder, typeName string }{
 		{"docs/kubeconfig-audit.md", "Findings", "pkg/audit/internal/model", "Code"},
-		{"docs/teardown.md", "Blockers", "pkg/teardown", "Code"},
+		{"docs/teardown.md", "Blockers", "pkg/teardown/internal/model", "Code"},
 		{"docs/bastion.md", "check", "plugins/bastion", "code"},
 	} {
 		t.Run(c.heading, func(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/hex"
 	"encoding/pem"
+	"slices"
 	"strings"
 )
 
@@ -50,4 +51,9 @@ func ParsePin(text string) (Pin, bool) {
 	digits, named := strings.CutPrefix(text, "sha256:")
 	sum, err := hex.DecodeString(digits)
 	return Pin(text), named && err == nil && len(sum) == sha256.Size
+}
+
+// Overlap says whether two lists have a pin in common.
+func Overlap(some, others []Pin) bool {
+	return slices.ContainsFunc(some, func(pin Pin) bool { return slices.Contains(others, pin) })
 }

@@ -18,7 +18,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubectl-belay/belay/pkg/internal/cause"
+	"github.com/kubectl-belay/belay/internal/cause"
 )
 
 const (

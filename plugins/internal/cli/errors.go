@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/kubectl-belay/belay/internal/hint"
@@ -35,11 +34,3 @@ func (s statusError) Unwrap() error { return s.error }
 
 // WithStatus gives an error an exit status other than its command's usual one.
 func WithStatus(err error, status Status) error { return statusError{err, status} }
-
-// RootCause is the innermost error, for a message that has named the file and the action itself.
-func RootCause(err error) error {
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	return err
-}

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/kubectl-belay/belay/internal/cause"
 	"github.com/kubectl-belay/belay/plugins/internal/console"
 )
 
@@ -45,7 +46,7 @@ func Run(root *cobra.Command, con *console.Console, args []string, statusesOf fu
 
 	lost := con.Out.Failure()
 	if lost != nil {
-		err := fmt.Errorf("cannot write to the standard output: %w", RootCause(lost))
+		err := fmt.Errorf("cannot write to the standard output: %w", cause.Root(lost))
 		printError(con.Err, err, "this did not stop the command, so what it changed stays changed")
 		status = cmp.Or(status, statuses.LostOutput, statuses.Failure)
 	}

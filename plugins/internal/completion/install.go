@@ -13,6 +13,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
+	"github.com/kubectl-belay/belay/internal/cause"
 	"github.com/kubectl-belay/belay/plugins/internal/cli"
 	"github.com/kubectl-belay/belay/plugins/internal/console"
 )
@@ -104,7 +105,7 @@ func runInstall(command *cobra.Command, con *console.Console, folder string) err
 	if _, err := os.Lstat(path); err == nil && sameFile(path, inForce) {
 		con.Out.Printf("%s %s is already there.\n", con.Out.Good("✓"), console.ShortPath(path))
 	} else if err := write(path, name); err != nil {
-		return cli.Hint(fmt.Errorf("%s cannot be written: %w", console.ShortPath(path), cli.RootCause(err)),
+		return cli.Hint(fmt.Errorf("%s cannot be written: %w", console.ShortPath(path), cause.Root(err)),
 			"choose another folder of your PATH with --dir DIR")
 	} else {
 		con.Out.Printf("%s Wrote %s\n", con.Out.Good("✓"), console.ShortPath(path))
@@ -145,7 +146,7 @@ func runUninstall(command *cobra.Command, con *console.Console) error {
 			continue
 		}
 		if err := os.Remove(path); err != nil {
-			return cli.Hint(fmt.Errorf("%s cannot be removed: %w", console.ShortPath(path), cli.RootCause(err)),
+			return cli.Hint(fmt.Errorf("%s cannot be removed: %w", console.ShortPath(path), cause.Root(err)),
 				"as its owner: rm %s", shellescape.Quote(path))
 		}
 		con.Out.Printf("%s Removed %s\n", con.Out.Good("✓"), console.ShortPath(path))

@@ -46,12 +46,15 @@ func ShortPath(path string) string {
 }
 
 // ShortPaths names files of which any one would have done.
-func ShortPaths(paths []string) string {
+func ShortPaths(paths []string) string { return strings.Join(ShortEach(paths), " or ") }
+
+// ShortEach is ShortPath for each of a list.
+func ShortEach(paths []string) []string {
 	short := make([]string, len(paths))
 	for i, path := range paths {
 		short[i] = ShortPath(path)
 	}
-	return strings.Join(short, " or ")
+	return short
 }
 
 // Count writes a number with its noun, as in "1 pod" and "2 pods".

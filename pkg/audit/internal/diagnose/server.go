@@ -11,9 +11,9 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/kubectl-belay/belay/internal/cause"
 	"github.com/kubectl-belay/belay/pkg/audit/internal/evidence"
 	"github.com/kubectl-belay/belay/pkg/audit/internal/model"
-	"github.com/kubectl-belay/belay/pkg/internal/cause"
 	"github.com/kubectl-belay/belay/pkg/internal/probe"
 )
 

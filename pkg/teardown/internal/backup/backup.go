@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/etcd"
 )
 
@@ -21,7 +23,9 @@ const (
 	indexName    = "backup.json"
 	snapshotName = "etcd.db"
 	// A folder has this suffix until all of it is on the disk, so none that lacks it is incomplete.
-	partial = ".partial"
+	partial    = ".partial"
+	lockName   = "lock"
+	timeLayout = "20060102T150405Z"
 )
 
 // Index says what a backup holds.
@@ -47,11 +51,16 @@ type Archive struct {
 	Machine string `json:"machine"`
 	// EtcdData is where the machine kept etcd's data, if it did.
 	EtcdData string `json:"etcdData,omitempty"`
+	// Lacks are what the machine had lost already, and without which its control plane will not start.
+	Lacks []string `json:"lacks,omitempty"`
 }
 
 // Read opens a finished backup, and fails if a file of it is missing.
 func Read(folder string) (Index, error) {
 	var index Index
+	if folder == "" {
+		return index, fs.ErrNotExist
+	}
 	content, err := os.ReadFile(filepath.Join(folder, indexName))
 	if err != nil {
 		return index, err
@@ -73,7 +82,9 @@ func Read(folder string) (Index, error) {
 // Writer fills one backup. Only the user can read it.
 type Writer struct {
 	folder, name string
-	index        Index
+	// lock tells a backup that is being written from one whose run was killed.
+	lock  *flock.Flock
+	index Index
 }
 
 // Start makes a new folder in dir, so that an earlier backup there is never touched.
@@ -81,15 +92,23 @@ func Start(dir, id string) (*Writer, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	w := &Writer{index: Index{Version: version, ID: id, Time: time.Now().UTC().Truncate(time.Second), Archives: []Archive{}}}
-	for w.name = id + "-" + w.index.Time.Format("20060102T150405Z"); ; w.name += "+" {
+	now := time.Now().UTC().Truncate(time.Second)
+	w := &Writer{index: Index{Version: version, ID: id, Time: now, Archives: []Archive{}}}
+	for w.name = id + "-" + now.Format(timeLayout); ; w.name += "+" {
 		w.folder = filepath.Join(dir, w.name+partial)
 		if _, err := os.Lstat(filepath.Join(dir, w.name)); err == nil {
 			continue
 		}
-		if err := os.Mkdir(w.folder, 0o700); !errors.Is(err, fs.ErrExist) {
-			return w, err
+		err := os.Mkdir(w.folder, 0o700)
+		if errors.Is(err, fs.ErrExist) {
+			continue
 		}
+		if err != nil {
+			return nil, err
+		}
+		w.lock = flock.New(filepath.Join(w.folder, lockName))
+		_, _ = w.lock.TryLock() // where locks do not work, Sweep only names the folder
+		return w, nil
 	}
 }
 
@@ -120,15 +139,16 @@ func (w *Writer) AddSnapshot(machine string, stream func(io.Writer) error) error
 }
 
 // AddArchive stores a machine's files. A tar file keeps their owners, modes and links on any workstation.
-func (w *Writer) AddArchive(machine, etcdData string, fill func(*tar.Writer) error) error {
-	name := strings.Map(func(r rune) rune {
+// It chooses the description's File.
+func (w *Writer) AddArchive(description Archive, fill func(*tar.Writer) error) error {
+	description.File = strings.Map(func(r rune) rune {
 		if strings.ContainsRune(`/\:*?"<>|`, r) || r < ' ' {
 			return '_'
 		}
 		return r
-	}, machine) + ".tar"
-	w.index.Archives = append(w.index.Archives, Archive{name, machine, etcdData})
-	return w.create(name, func(file *os.File) error {
+	}, description.Machine) + ".tar"
+	w.index.Archives = append(w.index.Archives, description)
+	return w.create(description.File, func(file *os.File) error {
 		archive := tar.NewWriter(file)
 		if err := fill(archive); err != nil {
 			return err
@@ -147,6 +167,12 @@ func (w *Writer) Finish() (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if err := w.lock.Close(); err != nil {
+		return "", err
+	}
+	if err := os.RemoveAll(w.lock.Path()); err != nil {
+		return "", err
+	}
 	finished := filepath.Join(filepath.Dir(w.folder), w.name)
 	if err := os.Rename(w.folder, finished); err != nil {
 		return "", err
@@ -161,4 +187,7 @@ func (w *Writer) Finish() (string, error) {
 }
 
 // Discard removes a backup that was not finished.
-func (w *Writer) Discard() { _ = os.RemoveAll(w.folder) }
+func (w *Writer) Discard() {
+	_ = w.lock.Close()
+	_ = os.RemoveAll(w.folder)
+}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 
 func TestBackupOfVersion1OpensWhole(t *testing.T) {
 	got, err := Read("testdata/v1")
-	want := Index{1, "0c6e8f0e", time.Date(2026, 1, 2, 3, 4, 0, 0, time.UTC), &Snapshot{"etcd.db", "cp1", 0}, []Archive{{"cp1.tar", "cp1", "/var/lib/etcd"}}}
+	want := Index{1, "0c6e8f0e", time.Date(2026, 1, 2, 3, 4, 0, 0, time.UTC), &Snapshot{"etcd.db", "cp1", 0}, []Archive{{"cp1.tar", "cp1", "/var/lib/etcd", nil}}}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
@@ -47,7 +48,7 @@ func TestEachBackupHasAFolderOfItsOwnThatNoNameLeadsOutOf(t *testing.T) {
 	dir, folders := t.TempDir(), map[string]bool{}
 	for range 3 {
 		w := start(t, dir)
-		added := w.AddArchive("../ops@host:22", "", func(*tar.Writer) error { return nil })
+		added := w.AddArchive(Archive{Machine: "../ops@host:22"}, func(*tar.Writer) error { return nil })
 		folder, err := w.Finish()
 		w.Discard()
 		_, unread := Read(folder)
@@ -58,5 +59,26 @@ func TestEachBackupHasAFolderOfItsOwnThatNoNameLeadsOutOf(t *testing.T) {
 			t.Error("a backup that lacks a file counts as whole")
 		}
 		folders[folder] = true
+	}
+}
+
+func TestSweepRemovesOnlyThisClustersAbandonedFolders(t *testing.T) {
+	dir := t.TempDir()
+	live := start(t, dir)
+	defer live.Discard()
+	const killed, others, mine = "0c6e8f0e-20260102T030400Z.partial", "ffffffff-20260102T030400Z+.partial", "0c6e8f0e-notes.partial"
+	for _, name := range []string{killed, others, mine} {
+		if err := os.Mkdir(filepath.Join(dir, name), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	notes := strings.Join(Sweep(dir, "0c6e8f0e"), "\n")
+	for name, want := range map[string]struct{ stays, named bool }{
+		killed: {false, false}, others: {true, true}, mine: {true, false}, filepath.Base(live.folder): {true, true},
+	} {
+		_, err := os.Stat(filepath.Join(dir, name))
+		if (err == nil) != want.stays || strings.Contains(notes, name) != want.named {
+			t.Errorf("%s: %v, with the notes %q", name, err, notes)
+		}
 	}
 }

@@ -11,10 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/pager"
 
+	"github.com/kubectl-belay/belay/pkg/internal/kubeapi"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/drain"
 )
 
@@ -29,13 +28,11 @@ const (
 // List gives the Services that hold a load balancer, or may.
 func List(ctx context.Context, client kubernetes.Interface) ([]*corev1.Service, error) {
 	var found []*corev1.Service
-	err := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return client.CoreV1().Services("").List(ctx, options)
-	}).EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-		if service := object.(*corev1.Service); service.Spec.Type == corev1.ServiceTypeLoadBalancer || slices.Contains(service.Finalizers, cleanupFinalizer) {
+	err := kubeapi.EachItem(ctx, client.CoreV1().Services("").List, func(service *corev1.Service) {
+		isBalanced := service.Spec.Type == corev1.ServiceTypeLoadBalancer
+		if isBalanced || slices.Contains(service.Finalizers, cleanupFinalizer) {
 			found = append(found, service.DeepCopy())
 		}
-		return nil
 	})
 	return found, err
 }
@@ -56,12 +53,17 @@ func (e *StuckError) Error() string {
 func (e *StuckError) Unwrap() error { return e.Err }
 
 // Release deletes them, and waits until the context ends for their finalizers, which it never
-// removes. It gives the names of those that have gone.
-func Release(ctx context.Context, client kubernetes.Interface, report func(waitingFor string)) ([]string, error) {
+// removes. It gives the names of those that have gone. admit may stop it between a listing and the deletions.
+func Release(
+	ctx context.Context, client kubernetes.Interface, admit func(context.Context) error, report func(waitingFor string),
+) ([]string, error) {
 	released := []string{}
 	for round := 0; ; round++ {
 		services, err := List(ctx, client)
 		if err != nil || len(services) == 0 {
+			return released, err
+		}
+		if err := admit(ctx); err != nil {
 			return released, err
 		}
 		if round == rounds {
@@ -69,7 +71,8 @@ func Release(ctx context.Context, client kubernetes.Interface, report func(waiti
 		}
 		for _, service := range services {
 			options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(service.UID))}
-			if err := client.CoreV1().Services(service.Namespace).Delete(ctx, service.Name, options); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			err := client.CoreV1().Services(service.Namespace).Delete(ctx, service.Name, options)
+			if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 				return released, fmt.Errorf("cannot delete the Service %s: %w", drain.Name(service), err)
 			}
 		}

@@ -14,8 +14,8 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/program"
 )
 
-// patience bounds one etcdctl. Its own timeouts are shorter, so this is for the way to it.
-const patience = 15 * time.Second
+// callTimeout bounds one etcdctl. Its own timeouts are shorter, so this is for the way to it.
+const callTimeout = 15 * time.Second
 
 // Runner runs etcdctl. It gives the standard output even if that fails.
 type Runner func(ctx context.Context, args []string) (string, error)
@@ -57,7 +57,7 @@ func (c Client) command(args ...string) []string {
 }
 
 func (c Client) run(ctx context.Context, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("etcdctl gave no answer within %s", patience))
+	ctx, cancel := context.WithTimeoutCause(ctx, callTimeout, fmt.Errorf("etcdctl gave no answer within %s", callTimeout))
 	defer cancel()
 	return c.etcdctl(ctx, c.command(append([]string{"--command-timeout=4s"}, args...)...))
 }

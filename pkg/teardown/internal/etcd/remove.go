@@ -12,9 +12,9 @@ import (
 const (
 	// unsettled outlasts the 5 seconds for which etcd refuses a change after a member has reconnected, and an election.
 	unsettled = 20 * time.Second
-	// removalPatience also covers an API server that goes away under the exec.
-	removalPatience = 90 * time.Second
-	pause           = 250 * time.Millisecond
+	// removalTimeout also covers an API server that goes away under the exec.
+	removalTimeout = 90 * time.Second
+	pause          = 250 * time.Millisecond
 )
 
 // Removal takes one member out of the cluster.
@@ -39,7 +39,7 @@ func (r Removal) Run(ctx context.Context) error {
 			return nil
 		case noQuorum && waited > unsettled:
 			return err
-		case waited > removalPatience:
+		case waited > removalTimeout:
 			return fmt.Errorf("the removal of etcd member %s is not confirmed: %w", r.Member, cmp.Or(err, errors.New("it is still listed")))
 		case err == nil && ctx.Err() == nil:
 			continue

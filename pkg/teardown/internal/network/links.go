@@ -23,8 +23,8 @@ type Link struct {
 	} `json:"addr_info"`
 }
 
-// Route is an entry of `ip -json route`.
-type Route struct {
+// KernelRoute is an entry of `ip -json route`.
+type KernelRoute struct {
 	Type        string `json:"type"`
 	Destination string `json:"dst"`
 	Gateway     string `json:"gateway"`
@@ -34,7 +34,7 @@ type Route struct {
 }
 
 // ParseList reads ip's JSON, which is empty text for an empty list.
-func ParseList[Entry Link | Route](output string) ([]Entry, error) {
+func ParseList[Entry Link | KernelRoute](output string) ([]Entry, error) {
 	var entries []Entry
 	if strings.TrimSpace(output) == "" {
 		return nil, nil
@@ -78,7 +78,7 @@ func (id Identity) Links(links []Link) (ours, spared []string) {
 func (l Link) AddressesIn(ranges []netip.Prefix) []string {
 	var found []string
 	for _, address := range l.Addresses {
-		if (Route{Destination: address.Local}).isWithin(ranges) {
+		if (KernelRoute{Destination: address.Local}).isWithin(ranges) {
 			found = append(found, fmt.Sprintf("%s/%d", address.Local, address.Bits))
 		}
 	}
@@ -86,7 +86,7 @@ func (l Link) AddressesIn(ranges []netip.Prefix) []string {
 }
 
 // Owns says whether flannel or Calico made the route. One on a link of theirs goes with the link.
-func (id Identity) Owns(route Route) bool {
+func (id Identity) Owns(route KernelRoute) bool {
 	const felix = "80"
 	switch route.Protocol {
 	case felix:
@@ -99,7 +99,7 @@ func (id Identity) Owns(route Route) bool {
 	return false
 }
 
-func (r Route) isWithin(ranges []netip.Prefix) bool {
+func (r KernelRoute) isWithin(ranges []netip.Prefix) bool {
 	destination, err := netip.ParsePrefix(r.Destination)
 	if address, single := netip.ParseAddr(r.Destination); single == nil {
 		destination, err = address.Prefix(address.BitLen())
@@ -110,7 +110,7 @@ func (r Route) isWithin(ranges []netip.Prefix) bool {
 }
 
 // Selector gives the words that make `ip route del` match this route and no other.
-func (r Route) Selector() []string {
+func (r KernelRoute) Selector() []string {
 	words := slices.DeleteFunc([]string{r.Type, r.Destination}, func(word string) bool { return word == "" })
 	for _, option := range [][2]string{{"via", r.Gateway}, {"dev", r.Device}, {"proto", r.Protocol}, {"metric", strconv.Itoa(r.Metric)}} {
 		if option[1] != "" && option[1] != "0" {

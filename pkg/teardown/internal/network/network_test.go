@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/kubectl-belay/belay/pkg/internal/seeded"
+	"github.com/kubectl-belay/belay/internal/seeded"
 )
 
 // Each group is chains, and the rules that go with them.

@@ -3,6 +3,7 @@ package program
 import (
 	"cmp"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -33,7 +34,8 @@ func (p Program) WithEtcdConfig(content string) (Program, error) {
 		if setting.Kind == yaml.ScalarNode {
 			p.Args = append(p.Args, "--"+name+"="+setting.Value)
 		}
-		if prefix, isTLS := map[string]string{"client-transport-security": "--", "peer-transport-security": "--peer-"}[name]; isTLS {
+		prefixes := map[string]string{"client-transport-security": "--", "peer-transport-security": "--peer-"}
+		if prefix, isTLS := prefixes[name]; isTLS {
 			for pair := range slices.Chunk(setting.Content, 2) {
 				p.Args = append(p.Args, prefix+pair[0].Value+"="+pair[len(pair)-1].Value)
 			}
@@ -45,4 +47,20 @@ func (p Program) WithEtcdConfig(content string) (Program, error) {
 // EtcdData gives etcd's data folder as etcd sees it.
 func (p Program) EtcdData() string {
 	return p.Absolute(cmp.Or(p.Flag("data-dir"), cmp.Or(p.Flag("name"), "default")+".etcd"))
+}
+
+// UsesEtcd says whether an API server, if there still is one, stores its objects in that etcd.
+func (p Program) UsesEtcd(etcd Program) bool {
+	offered := slices.Concat(etcd.List("advertise-client-urls"), etcd.List("listen-client-urls"))
+	offersDefault := len(offered) == 0 || strings.Contains(strings.Join(offered, ","), ":2379")
+	return !p.Exists() || slices.ContainsFunc(p.List("etcd-servers"), func(url string) bool {
+		isDefault := strings.HasSuffix(url, ":2379") && slices.ContainsFunc(HostsOf([]string{url}), IsLoopback)
+		return slices.Contains(offered, url) || isDefault && offersDefault
+	})
+}
+
+// IsLoopback says whether a host is the machine's name for itself.
+func IsLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && address.IsLoopback()
 }

@@ -50,3 +50,15 @@ func TestEtcdsDataFolderFollowsItsOwnRules(t *testing.T) {
 		}
 	}
 }
+
+func TestEtcdIsTheControlPlanesOnlyIfItsAPIServerUsesIt(t *testing.T) {
+	etcd := Program{Args: []string{"etcd", "--listen-client-urls=https://0.0.0.0:2379", "--advertise-client-urls=https://10.0.0.2:2379"}}
+	for servers, want := range map[string]bool{
+		"https://10.0.0.1:2379,https://10.0.0.2:2379": true, "https://127.0.0.1:2379": true,
+		"https://10.0.0.21:2379": false, "https://10.0.0.2:12379": false, "http://127.0.0.1:4001": false,
+	} {
+		if got := (Program{Args: []string{"kube-apiserver", "--etcd-servers", servers}}).UsesEtcd(etcd); got != want {
+			t.Errorf("%s: got %t", servers, got)
+		}
+	}
+}

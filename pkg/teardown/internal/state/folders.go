@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Paths are where a node keeps its state.
@@ -49,9 +50,9 @@ type Folder struct {
 	Transient bool
 
 	role  role
-	known *regexp.Regexp
-	// credentials are the children that let the kubelet register. They may be nil.
-	credentials *regexp.Regexp
+	known nameSet
+	// credentials are the children that let the kubelet register.
+	credentials nameSet
 	// twins are its other paths.
 	twins []string
 }
@@ -61,14 +62,26 @@ const (
 	container = `[0-9a-f]{64}`
 )
 
-func names(patterns ...string) *regexp.Regexp {
-	return regexp.MustCompile(`^(?s:` + strings.Join(patterns, "|") + `)$`)
+// nameSet is the names that match any of some patterns. The zero value has none.
+type nameSet struct {
+	patterns []string
+	// compiled is lazy, since most folders do not exist on any one machine.
+	compiled func() *regexp.Regexp
 }
+
+func names(patterns ...string) nameSet {
+	return nameSet{patterns, sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?s:` + strings.Join(patterns, "|") + `)$`)
+	})}
+}
+
+func (n nameSet) has(name string) bool { return len(n.patterns) > 0 && n.compiled().MatchString(name) }
 
 var (
 	kubeletChildren = names(`config\.yaml`, `instance-config\.yaml`, `kubeadm-flags\.env`,
 		`plugins_registry`, `plugin-containers`, `pod-resources`, `device-plugins`, `image_manager`,
-		`(cpu_manager|memory_manager|dra_manager|allocated_pods|actuated_pods|pod_status_manager|graceful_node_shutdown)_state`,
+		`(cpu_manager|memory_manager|dra_manager|allocated_pods|actuated_pods)_state`,
+		`(pod_status_manager|graceful_node_shutdown)_state`,
 		`dra_health_state`)
 	kubeletLogins  = names(`kubelet\.conf`, `bootstrap-kubelet\.conf`)
 	kubeletKeys    = names(`kubelet\.(crt|key)`, `kubelet-(client|server)-[\w-]+\.pem`)
@@ -76,8 +89,9 @@ var (
 	kubeletsPlugin = names(`kubernetes\.io`)
 )
 
-// Folders lists the state folders of a node whose pod network has these config files and names.
-func Folders(paths Paths, parts Parts, cniFiles, networks []string) []Folder {
+// Folders lists the state folders of a node: every kubelet's, its layout's, and those of a pod network
+// with these config files and names.
+func Folders(paths Paths, parts Parts, ofLayout []Folder, cniFiles, networks []string) []Folder {
 	literally := func(words []string) string {
 		quoted := []string{`\x00`} // matches no name, where there are no words
 		for _, word := range words {
@@ -92,17 +106,17 @@ func Folders(paths Paths, parts Parts, cniFiles, networks []string) []Folder {
 	folders := []Folder{
 		{Path: "/etc/kubernetes", known: kubeletLogins, credentials: kubeletLogins},
 		ca,
-		{Path: "/etc/kubernetes/manifests", known: names(literally(nil))}, // static pods are the administrator's
+		{Path: "/etc/kubernetes/manifests"}, // static pods are the administrator's
 		{Path: paths.Certificates, known: kubeletKeys, credentials: kubeletKeys, Transient: true},
 		{Path: paths.KubeletRoot + "/pods", role: rolePods, known: names(podUID), Transient: true},
 		{Path: paths.KubeletRoot + "/plugins", role: rolePlugins, known: anything, Transient: true},
-		{Path: paths.KubeletRoot + "/checkpoints", known: names(literally(nil)), Transient: true}, // someone asked for these
+		{Path: paths.KubeletRoot + "/checkpoints", Transient: true}, // someone asked for these
 		{Path: paths.KubeletRoot, role: roleKubelet, known: kubeletChildren},
 		{Path: paths.PodLogs, role: rolePodLogs, known: names(`[^_]+_[^_]+_` + podUID)},
 		{Path: "/var/log/containers", known: names(`[^_]+_[^_]+_.+-` + container + `\.log`)},
 		{Path: paths.CNIConfig, known: names(literally(cniFiles), `calico-kubeconfig`)},
 		{Path: "/var/lib/cni/networks", known: names(literally(networks)), Transient: true},
-		{Path: "/var/lib/cni/results", known: names(`(cni-loopback|` + literally(networks) + `)-` + container + `-.+`), Transient: true},
+		Transient("/var/lib/cni/results", `(cni-loopback|`+literally(networks)+`)-`+container+`-.+`),
 		{Path: "/var/lib/cni/flannel", known: names(container), Transient: true},
 		{Path: "/run/flannel", known: names(`subnet\.env`), Transient: true},
 		{Path: "/var/lib/calico", known: names(`nodename`, `mtu`), Transient: true},
@@ -112,15 +126,16 @@ func Folders(paths Paths, parts Parts, cniFiles, networks []string) []Folder {
 	if paths.KubeletRoot != DefaultPaths.KubeletRoot {
 		folders = append(folders, Folder{Path: DefaultPaths.KubeletRoot, known: kubeletChildren})
 	}
-	return merged(append(folders, parts.folders(paths)...))
+	return merged(slices.Concat(folders, ofLayout, parts.folders()))
 }
 
 // merged makes one folder of those with the same path.
 func merged(folders []Folder) []Folder {
 	var distinct []Folder
 	for _, f := range folders {
-		if at := slices.IndexFunc(distinct, func(earlier Folder) bool { return earlier.Path == f.Path }); at >= 0 {
-			distinct[at].known = regexp.MustCompile(distinct[at].known.String() + "|" + f.known.String())
+		at := slices.IndexFunc(distinct, func(earlier Folder) bool { return earlier.Path == f.Path })
+		if at >= 0 {
+			distinct[at].known = names(slices.Concat(distinct[at].known.patterns, f.known.patterns)...)
 			distinct[at].role = cmp.Or(distinct[at].role, f.role)
 		} else {
 			distinct = append(distinct, f)
@@ -138,6 +153,4 @@ func (f Folder) isCalled(name string) bool {
 }
 
 // IsCredential says whether the child lets the kubelet register.
-func (f Folder) IsCredential(child string) bool {
-	return f.credentials != nil && f.credentials.MatchString(child)
-}
+func (f Folder) IsCredential(child string) bool { return f.credentials.has(child) }

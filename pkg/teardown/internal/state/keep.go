@@ -76,20 +76,20 @@ type Deletion struct {
 	Paths  []string
 }
 
-// Detours gives the folders on the way to kept data. They stay, and their other children go, so
+// ParentsOf gives the folders on the way to kept data. They stay, and their other children go, so
 // Deletions needs a listing of each. One beneath a mount is left out until that mount has gone.
-func (t *Tree) Detours(keep []string) []string {
-	var detours []string
+func (t *Tree) ParentsOf(keep []string) []string {
+	var parents []string
 	for _, kept := range keep {
 		at, found := t.locate(kept)
 		for depth := 1; found && depth < len(at.steps); depth++ {
-			detour := place{at.folder, at.steps[:depth]}.path()
-			if t.Table.Covering(detour).ID == t.Table.Covering(at.folder.Real).ID && !slices.Contains(detours, detour) {
-				detours = append(detours, detour)
+			parent := place{at.folder, at.steps[:depth]}.path()
+			if t.Table.Covering(parent).ID == t.Table.Covering(at.folder.Real).ID && !slices.Contains(parents, parent) {
+				parents = append(parents, parent)
 			}
 		}
 	}
-	return detours
+	return parents
 }
 
 // DriverFolders gives the plugins' own folders that have no mount beneath them. A driver may keep
@@ -105,7 +105,7 @@ func (t *Tree) DriverFolders() []string {
 	}
 	var folders []string
 	for _, child := range plugins.Children {
-		if plugins.isDrivers(child) && plugins.known.MatchString(child) && !mounted[child] {
+		if plugins.isDrivers(child) && plugins.known.has(child) && !mounted[child] {
 			folders = append(folders, path.Join(plugins.Real, child))
 		}
 	}
@@ -113,7 +113,7 @@ func (t *Tree) DriverFolders() []string {
 }
 
 func (f Folder) isDrivers(child string) bool {
-	return f.role == rolePlugins && !kubeletsPlugin.MatchString(child)
+	return f.role == rolePlugins && !kubeletsPlugin.has(child)
 }
 
 // Deletions gives each folder's known children, less the kept data and the way to it. fileless are
@@ -137,7 +137,7 @@ func (t *Tree) Deletions(keep []string, listings map[string][]string, fileless [
 			}
 		}
 		for _, child := range f.Children {
-			if f.known.MatchString(child) && (!f.isDrivers(child) || slices.Contains(fileless, path.Join(f.Real, child))) {
+			if f.known.has(child) && (!f.isDrivers(child) || slices.Contains(fileless, path.Join(f.Real, child))) {
 				visit(child)
 			}
 		}
@@ -153,7 +153,7 @@ func (t *Tree) Unknown(fileless []string) []string {
 		for _, child := range f.Children {
 			full := path.Join(f.Real, child)
 			isNested := slices.ContainsFunc(t.Folders, func(other Folder) bool { return other.Path == path.Join(f.Path, child) || other.Real == full })
-			if !f.known.MatchString(child) && !isNested && !slices.Contains(unknown, full) {
+			if !f.known.has(child) && !isNested && !slices.Contains(unknown, full) {
 				unknown = append(unknown, full)
 			}
 		}

@@ -2,7 +2,6 @@ package state
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -30,7 +29,7 @@ func treeWith(t *testing.T, mounted ...string) *Tree {
 	if err != nil {
 		t.Fatal(err)
 	}
-	folders := Folders(DefaultPaths, Parts{}, nil, nil)
+	folders := Folders(DefaultPaths, Parts{}, nil, nil, nil)
 	for i := range folders {
 		folders[i].Real = folders[i].Path
 	}
@@ -87,58 +86,15 @@ func TestDeletionGoesRoundKeptDataAndUnknownNames(t *testing.T) {
 	for _, deletion := range tree.Deletions(keep, listings, fileless) {
 		got = append(got, deletion.Paths...)
 	}
-	if want := []string{"a/deep/data2", "a/socket", "ab", "kubernetes.io", "config.yaml"}; !slices.Equal(got, want) || len(tree.Detours(keep)) != len(listings) {
-		t.Errorf("deletes %q, by way of %q", got, tree.Detours(keep))
+	if want := []string{"a/deep/data2", "a/socket", "ab", "kubernetes.io", "config.yaml"}; !slices.Equal(got, want) || len(tree.ParentsOf(keep)) != len(listings) {
+		t.Errorf("deletes %q, by way of %q", got, tree.ParentsOf(keep))
 	}
 	if unknown := tree.Unknown(fileless); !slices.Equal(unknown, []string{kubelet + "/plugins/with-files", kubelet + "/config.yaml.bak"}) {
 		t.Errorf("unknown: %q", unknown)
 	}
 }
 
-// deletedFrom gives what would go from a machine that has these files, and these parts.
-func deletedFrom(t *testing.T, parts Parts, files ...string) (deleted []string) {
-	tree := treeWith(t)
-	tree.Folders = Folders(DefaultPaths, parts, nil, nil)
-	for i, f := range tree.Folders {
-		tree.Folders[i].Real = f.Path
-		for _, file := range files {
-			if path.Dir(file) == f.Path {
-				tree.Folders[i].Children = append(tree.Folders[i].Children, path.Base(file))
-			}
-		}
-	}
-	for _, deletion := range tree.Deletions(nil, nil, nil) {
-		for _, child := range deletion.Paths {
-			deleted = append(deleted, path.Join(deletion.Folder.Real, child))
-		}
-	}
-	return slices.Sorted(slices.Values(deleted))
-}
-
-func TestOnlyAControlPlanesOwnFilesGo(t *testing.T) {
-	const pki = "/etc/kubernetes/pki"
-	files := []string{
-		"/etc/etcd/ca.crt", "/etc/etcd/etcd.conf", "/etc/kubernetes/admin.conf", "/etc/kubernetes/manifests/etcd.yaml", "/etc/kubernetes/manifests/kube-vip.yaml",
-		pki + "/apiserver-etcd-client.key", pki + "/ca.key", pki + "/etcd/ca.crt", pki + "/oidc.crt", "/opt/k8s/server.key", "/opt/k8s/serverxkey",
-		"/srv/member", "/srv/photos", "/var/lib/etcd/member", "/var/lib/kubernetes/ca-key.pem", "/var/lib/kubernetes/website.key",
-	}
-	for name, test := range map[string]struct {
-		parts Parts
-		want  []string
-	}{
-		"a worker": {},
-		"stacked": {Parts{ControlPlane: StaticPods, PKI: pki, EtcdData: "/srv"}, []string{
-			"/etc/kubernetes/admin.conf", "/etc/kubernetes/manifests/etcd.yaml", pki + "/apiserver-etcd-client.key", pki + "/ca.key", pki + "/etcd/ca.crt", "/srv/member",
-		}},
-		"external": {Parts{ControlPlane: StaticPods, PKI: pki}, []string{"/etc/kubernetes/admin.conf", pki + "/ca.key"}},
-		"units": {Parts{ControlPlane: PlainUnits, EtcdData: "/var/lib/etcd", Files: []string{"/opt/k8s/server.key"}}, []string{
-			"/etc/etcd/ca.crt", "/opt/k8s/server.key", "/var/lib/etcd/member", "/var/lib/kubernetes/ca-key.pem",
-		}},
-	} {
-		if got := deletedFrom(t, test.parts, files...); !slices.Equal(got, test.want) {
-			t.Errorf("%s: deletes %q", name, got)
-		}
-	}
+func TestOnlyAFileInAFolderOfKubernetessIsItsOwn(t *testing.T) {
 	for file, want := range map[string]bool{"/opt/k8s/a.key": true, "/etc/ssl/kube.key": false, "/root/.kube/config": false, "/home/ops/kubernetes/ca.key": false} {
 		if IsOwnFile(file) != want {
 			t.Errorf("%s is the cluster's own: %t", file, !want)

@@ -67,7 +67,7 @@ func (f Folder) stepsTo(p string) []string {
 
 func (t *Tree) locate(p string) (place, bool) {
 	for _, f := range t.Folders {
-		if steps := f.stepsTo(p); steps != nil && f.known.MatchString(steps[0]) {
+		if steps := f.stepsTo(p); steps != nil && f.known.has(steps[0]) {
 			return place{f, steps}, true
 		}
 	}

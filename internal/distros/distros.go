@@ -1,0 +1,22 @@
+// Package distros lists the distributions of Kubernetes that have a layout of their own.
+package distros
+
+// Distribution says how one is recognised, and where it keeps its administrator's kubeconfig.
+type Distribution struct {
+	Name string
+	// VersionTag follows the + in its kubelet's version. It is empty if nothing does.
+	VersionTag string
+	DataFolder string
+	// AdminKubeconfig is empty where Belay does not read it.
+	AdminKubeconfig string
+}
+
+// All leaves out kubeadm and clusters that were built by hand.
+func All() []Distribution {
+	return []Distribution{
+		{"k3s", "k3s", "/var/lib/rancher/k3s", "/etc/rancher/k3s/k3s.yaml"},
+		{"RKE2", "rke2", "/var/lib/rancher/rke2", "/etc/rancher/rke2/rke2.yaml"},
+		{"k0s", "k0s", "/var/lib/k0s", "/var/lib/k0s/pki/admin.conf"},
+		{"MicroK8s", "", "/var/snap/microk8s", ""},
+	}
+}

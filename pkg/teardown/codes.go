@@ -1,0 +1,90 @@
+package teardown
+
+import "github.com/kubectl-belay/belay/pkg/teardown/internal/model"
+
+// Code names a reason to refuse. Codes are stable.
+type Code = model.Code
+
+// The blockers. docs/teardown.md gives each one's remedy.
+const (
+	UnmanagedPod         = model.UnmanagedPod
+	EmptyDirData         = model.EmptyDirData
+	DisruptionBudget     = model.DisruptionBudget
+	LocalVolume          = model.LocalVolume
+	NoCapacity           = model.NoCapacity
+	NodeNotFound         = model.NodeNotFound
+	Forbidden            = model.Forbidden
+	HostUnreachable      = model.HostUnreachable
+	UnsupportedHost      = model.UnsupportedHost
+	IdentityMismatch     = model.IdentityMismatch
+	CredentialUnreadable = model.CredentialUnreadable
+	UnsafeMount          = model.UnsafeMount
+	NodeUnfenced         = model.NodeUnfenced
+	ClusterAlive         = model.ClusterAlive
+	EtcdQuorum           = model.EtcdQuorum
+	LastControlPlane     = model.LastControlPlane
+	EndpointLoss         = model.EndpointLoss
+	BackupImpossible     = model.BackupImpossible
+	DiskFull             = model.DiskFull
+	DiskReadOnly         = model.DiskReadOnly
+	StateUnwritable      = model.StateUnwritable
+	PlanChanged          = model.PlanChanged
+)
+
+// Allowable lists the codes that Policy.Allow can accept.
+func Allowable() []Code { return model.Allowable() }
+
+// Step is a stage of a node's teardown, or of a cluster's.
+type Step = model.Step
+
+// The steps. A Plan lists those that it runs, in their order.
+const (
+	StepPreflight    = model.StepPreflight
+	StepBackup       = model.StepBackup
+	StepBalancers    = model.StepBalancers
+	StepCordon       = model.StepCordon
+	StepEvict        = model.StepEvict
+	StepDetach       = model.StepDetach
+	StepRecord       = model.StepRecord
+	StepMember       = model.StepMember
+	StepKubelet      = model.StepKubelet
+	StepControlPlane = model.StepControlPlane
+	StepContainers   = model.StepContainers
+	StepUnmount      = model.StepUnmount
+	StepState        = model.StepState
+	StepNetwork      = model.StepNetwork
+	StepVerify       = model.StepVerify
+	StepDeleteNode   = model.StepDeleteNode
+	StepRetire       = model.StepRetire
+)
+
+// State is where a node stands after Apply.
+type State = model.State
+
+// The states.
+const (
+	StateDone      = model.StateDone
+	StateAbsent    = model.StateAbsent
+	StateUntouched = model.StateUntouched
+	StateCordoned  = model.StateCordoned
+	StateStopped   = model.StateStopped
+	StateSkipped   = model.StateSkipped
+)
+
+// Kind is a kind of thing that Kubernetes has on a machine.
+type Kind = model.Kind
+
+// The kinds, in the order that they are removed.
+const (
+	KindKubelet   = model.KindKubelet
+	KindUnit      = model.KindUnit
+	KindContainer = model.KindContainer
+	KindCgroup    = model.KindCgroup
+	KindMount     = model.KindMount
+	KindPath      = model.KindPath
+	KindSetting   = model.KindSetting
+	KindFirewall  = model.KindFirewall
+	KindRoute     = model.KindRoute
+	KindLink      = model.KindLink
+	KindNamespace = model.KindNamespace
+)

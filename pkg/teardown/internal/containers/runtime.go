@@ -1,0 +1,64 @@
+// Package containers stops and removes a machine's Kubernetes containers. Each runtime's client is one file.
+package containers
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/remote"
+)
+
+// ErrRuntime means that the machine's containers cannot be listed.
+var ErrRuntime = errors.New("containerd cannot be driven")
+
+// Process is the first one of a container that runs.
+type Process struct{ Container, PID string }
+
+// Runtime reaches Kubernetes's containers on one machine, and no others.
+type Runtime interface {
+	// CNIFolder is where the runtime reads the pod network's configuration, or "" if it does not say.
+	CNIFolder(ctx context.Context) (string, error)
+	// List gives every container's ID, and none on a machine that lacks the runtime. Its error is ErrRuntime.
+	List(ctx context.Context) ([]string, error)
+	// OfPod gives the IDs of one pod's containers.
+	OfPod(ctx context.Context, pod types.NamespacedName) ([]string, error)
+	// HostPaths gives, for each pod, the machine's paths that its containers mount.
+	HostPaths(ctx context.Context) ([][]string, error)
+	// Workloads gives what runs, but for sandboxes and the containers of these names in kube-system.
+	Workloads(ctx context.Context, spared []string) ([]Process, error)
+	// Terminate sends SIGTERM, and does not wait.
+	Terminate(ctx context.Context, processes []Process) error
+	// RemoveAll kills and removes every container that it can, and gives the runtime's complaints.
+	RemoveAll(ctx context.Context) (complaints string, err error)
+	// Forget clears the runtime's own records of them, or gives a note that says why not.
+	Forget(ctx context.Context) (note string, err error)
+}
+
+// client is a runtime that can be driven. Its name is in its socket's path, and starts a Node's runtime version.
+type client struct {
+	name string
+	open func(conn *remote.Conn, socket string) Runtime
+}
+
+func clients() []client {
+	return []client{{"containerd", newContainerd}}
+}
+
+// At gives the runtime that listens at the socket, if there is a client for it.
+func At(conn *remote.Conn, socket string) (Runtime, bool) {
+	for _, c := range clients() {
+		if strings.Contains(socket, c.name) {
+			return c.open(conn, socket), true
+		}
+	}
+	return nil, false
+}
+
+// Supports takes a Node's runtime version, such as containerd://1.7.0.
+func Supports(version string) bool {
+	return slices.ContainsFunc(clients(), func(c client) bool { return strings.HasPrefix(version, c.name+"://") })
+}

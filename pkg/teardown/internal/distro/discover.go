@@ -1,0 +1,187 @@
+package distro
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kubectl-belay/belay/internal/distros"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/program"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/remote"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/state"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/systemd"
+)
+
+// The units that Kubernetes may have.
+const (
+	KubeletUnit   = "kubelet.service"
+	ProxyUnit     = "kube-proxy.service"
+	schedulerUnit = "kube-scheduler.service"
+	managerUnit   = "kube-controller-manager.service"
+	apiServerUnit = "kube-apiserver.service"
+	etcdUnit      = "etcd.service"
+)
+
+// controllerUnits are in the order that they stop: each before the one that it talks to.
+var controllerUnits = []string{schedulerUnit, managerUnit, apiServerUnit, etcdUnit}
+
+// Obstacle says why no layout can be read on the machine, or gives "".
+func Obstacle(ctx context.Context, conn *remote.Conn) (string, error) {
+	const systemdFolder = "/run/systemd/system"
+	folders := []string{systemdFolder}
+	for _, other := range distros.All() {
+		folders = append(folders, other.DataFolder)
+	}
+	needed := strings.Fields("systemctl unshare mount umount timeout realpath stat find xargs grep sed ip")
+	var kernel, present, installed string
+	err := conn.Ask(ctx,
+		remote.PrintKernel.With().Into(&kernel),
+		remote.ListExisting.With(folders...).Into(&present),
+		remote.ListPrograms.With(needed...).Into(&installed))
+	if err != nil {
+		return "", err
+	}
+	if name := strings.TrimSpace(kernel); name != "Linux" {
+		return "it runs " + name + ", not Linux", nil
+	}
+	for _, other := range distros.All() {
+		if slices.Contains(remote.Entries(present), other.DataFolder) {
+			return "it runs " + other.Name + ", which has its own way to uninstall", nil
+		}
+	}
+	if !slices.Contains(remote.Entries(present), systemdFolder) {
+		return "it does not run systemd", nil
+	}
+	for _, name := range needed {
+		if !slices.Contains(strings.Fields(installed), name) {
+			return "it lacks " + name, nil
+		}
+	}
+	return "", nil
+}
+
+// discovery is an Installation while it is being read.
+type discovery struct {
+	Installation
+	conn  *remote.Conn
+	units map[string]systemd.Unit
+	// processes are those of Kubernetes's programs that run outside pods.
+	processes []string
+	// takesLeftovers says that etcd's data alone may be taken for a control plane.
+	takesLeftovers bool
+}
+
+// Discover only reads. withoutCluster says that no cluster vouches for what the machine is.
+func Discover(ctx context.Context, conn *remote.Conn, withoutCluster bool) (Installation, error) {
+	d := &discovery{conn: conn, takesLeftovers: withoutCluster}
+	d.Paths = state.DefaultPaths
+	d.Stamps = remote.Stamps{}
+	for _, read := range []func(context.Context) error{
+		d.stampUsualCredentials, d.readUnits, d.readKubelet, d.readCredentials, d.readControlPlane, d.readUnitFiles,
+	} {
+		if err := read(ctx); err != nil {
+			return d.Installation, err
+		}
+	}
+	return d.Installation, nil
+}
+
+func (d *discovery) readUnits(ctx context.Context) error {
+	processes, err := d.conn.Do(ctx, remote.ListProcesses.With("kubelet|kube-apiserver|etcd"))
+	if err != nil {
+		return err
+	}
+	d.processes = strings.Fields(processes)
+	d.units, err = systemd.Read(ctx, d.conn, append([]string{KubeletUnit, ProxyUnit}, controllerUnits...)...)
+	return err
+}
+
+func (d *discovery) readKubelet(ctx context.Context) error {
+	kubelet := d.units[KubeletUnit]
+	d.HasKubelet = kubelet.IsLoaded()
+	d.KubeletActive = kubelet.IsActive()
+	d.NameOverride = kubelet.Flag("hostname-override")
+	switch {
+	case !d.HasKubelet && slices.Contains(d.processes, "kubelet"):
+		d.Unsupported = "its kubelet is not the systemd unit " + KubeletUnit
+	case d.HasKubelet && kubelet.File("kubeconfig") == "":
+		d.Unsupported = "its kubelet has no --kubeconfig, so it serves no cluster"
+	}
+	for _, l := range layouts() {
+		if err := l.readWorker(ctx, d); err != nil {
+			return err
+		}
+	}
+
+	content, err := d.conn.Do(ctx, remote.ReadFiles.With(kubelet.File("config")))
+	if err != nil {
+		return err
+	}
+	var config struct {
+		PodLogs  string `yaml:"podLogsDir"`
+		Endpoint string `yaml:"containerRuntimeEndpoint"`
+	}
+	if yaml.Unmarshal([]byte(content), &config) != nil {
+		d.Unsupported = "its kubelet's configuration file is not valid YAML"
+	}
+	endpoint := cmp.Or(kubelet.Flag("container-runtime-endpoint"), config.Endpoint, d.Paths.Socket)
+	d.Paths.Socket = path.Clean(strings.TrimPrefix(endpoint, "unix://"))
+	d.Paths.KubeletRoot = path.Clean(cmp.Or(kubelet.Flag("root-dir"), d.Paths.KubeletRoot))
+	d.Paths.Certificates = path.Clean(cmp.Or(kubelet.Flag("cert-dir"), d.Paths.Certificates))
+	d.Paths.PodLogs = path.Clean(cmp.Or(config.PodLogs, d.Paths.PodLogs))
+	return nil
+}
+
+func (d *discovery) readControlPlane(ctx context.Context) error {
+	var best layout
+	strongest := noSigns
+	for _, l := range layouts() {
+		found, err := l.signs(ctx, d)
+		if err != nil {
+			return err
+		}
+		if found > strongest {
+			best = l
+			strongest = found
+		}
+	}
+	if strongest < liveUnits && slices.Contains(d.processes, "kube-apiserver") {
+		d.Unsupported = "its API server is neither a static pod nor the systemd unit " + apiServerUnit
+		return nil
+	}
+	if strongest == noSigns {
+		return nil
+	}
+	d.Parts.ControlPlane = best.name()
+	if err := best.readControlPlane(ctx, d, strongest); err != nil {
+		return err
+	}
+	return d.readControlPlaneCA(ctx)
+}
+
+// hasAny says whether one of the paths is on the machine.
+func (d *discovery) hasAny(ctx context.Context, paths ...string) (bool, error) {
+	present, err := d.conn.List(ctx, remote.ListExisting.With(paths...))
+	return len(present) > 0, err
+}
+
+// withEtcdConfig gives etcd as its configuration file has it, if it has one.
+func (d *discovery) withEtcdConfig(ctx context.Context, etcd program.Program) (program.Program, error) {
+	file := etcd.File("config-file")
+	if file == "" {
+		return etcd, nil
+	}
+	content, err := d.conn.Do(ctx, remote.ReadFiles.With(file))
+	if err != nil {
+		return etcd, err
+	}
+	configured, invalid := etcd.WithEtcdConfig(content)
+	if invalid != nil {
+		d.Unsupported = "its etcd's configuration file is not valid YAML"
+	}
+	return configured, nil
+}

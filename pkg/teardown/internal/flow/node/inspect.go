@@ -1,0 +1,234 @@
+// Package node is `teardown node`: nodes leave a cluster that stays.
+package node
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubectl-belay/belay/pkg/internal/kubeapi"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/drain"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/etcd"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/flow"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/inventory"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/journal"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/kube"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/placement"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/rules"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/wipe"
+)
+
+// Snapshot is what the preflight found.
+type Snapshot struct {
+	Policy  model.Policy
+	Cluster kube.Cluster
+	// Nodes are those that were chosen, and Remaining the cluster's others.
+	Nodes     []inventory.Node
+	Remaining []*corev1.Node
+	// Unmatched is a selector that matched no Node, now or in an earlier teardown.
+	Unmatched string
+	Records   journal.Nodes
+	// StateFailure is why no record can be written.
+	StateFailure error
+	Denied       kube.Denied
+	Usage        placement.Usage
+	Budgets      []*policyv1.PodDisruptionBudget
+	Volumes      []*corev1.PersistentVolume
+	// ControlPlanes is read only if one of the Nodes is one.
+	ControlPlanes ControlPlanes
+}
+
+// Flow is a Snapshot, and the connections that it was read through.
+type Flow struct {
+	Snapshot
+	request model.Request
+	logins  *wipe.Logins
+	api     kube.API
+	// etcdctl talks to a member that stays.
+	etcdctl etcd.Client
+}
+
+// Inspect changes nothing. What it may not read, or cannot reach on a machine, is left for Decide to
+// refuse. It fails only if the API does not answer.
+func Inspect(ctx context.Context, request model.Request, logins *wipe.Logins) (flow.Flow, error) {
+	f := &Flow{request: request, logins: logins}
+	f.Policy = request.Policy
+	f.Usage = placement.Usage{}
+	for _, read := range []func(context.Context) error{
+		f.connect, f.readNodes, f.readWorkloads, f.readMachinesAndRoom, f.readControlPlanes,
+	} {
+		if err := read(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+// LookAgain is Inspect with the same request.
+func (f *Flow) LookAgain(ctx context.Context) (flow.Flow, error) {
+	return Inspect(ctx, f.request, f.logins)
+}
+
+// connect reads the cluster's UID. If the kubeconfig's server is silent, it takes the fallback of an
+// unfinished run for the same nodes.
+func (f *Flow) connect(ctx context.Context) (err error) {
+	f.api, err = kube.New(f.request.Config)
+	if err != nil {
+		return err
+	}
+	fallback, hasFallback := journal.FindFallback(kube.ServerOf(f.request.Access), f.request.Names)
+	readUID := f.api.UID
+	if hasFallback {
+		readUID = f.api.ProbeUID
+	}
+	uid, err := readUID(ctx)
+	if hasFallback && kube.IsSilence(err) && f.follow(ctx, fallback) == nil {
+		uid = fallback.Cluster
+		err = nil
+	}
+	if err := f.Denied.Tolerate(err, "get the namespace kube-system"); err != nil {
+		return err
+	}
+	f.Cluster = f.api.ReadCluster(ctx, uid)
+	f.Records = journal.ReadNodes(uid)
+	f.StateFailure = journal.CheckNodesWritable(uid)
+	return nil
+}
+
+func (f *Flow) follow(ctx context.Context, fallback journal.Fallback) error {
+	cluster := kube.Cluster{UID: fallback.Cluster, CABundle: []byte(fallback.CA)}
+	reach := func(dial model.DialFunc) error {
+		survivor, err := kube.Find(ctx, f.request.Config, cluster, fallback.Servers, dial)
+		if err == nil {
+			f.api = survivor
+		}
+		return err
+	}
+	if err := reach(f.request.Dial); err == nil || fallback.Machine == "" {
+		return err
+	}
+	relay, err := f.request.WayTo(ctx, fallback.Machine, fallback.Address).Connect(ctx)
+	if err != nil {
+		return err
+	}
+	f.logins.CloseWith(relay)
+	return reach(relay.DialContext)
+}
+
+func (f *Flow) readNodes(ctx context.Context) error {
+	all, err := kube.ListAll[*corev1.Node](ctx, f.api.Client.CoreV1().Nodes().List)
+	if err != nil {
+		return f.Denied.Tolerate(err, "list nodes")
+	}
+	byName := map[string]*corev1.Node{}
+	for _, node := range all {
+		byName[node.Name] = node
+	}
+	names := f.choose(all, byName)
+	for i, name := range names {
+		if slices.Contains(names[:i], name) {
+			continue
+		}
+		n := inventory.Node{Name: name, Object: byName[name]}
+		n.Recorded = n.HasObject() && f.Records[name].NodeUID == string(n.Object.UID)
+		f.Nodes = append(f.Nodes, n)
+	}
+	f.Remaining = slices.DeleteFunc(all, func(node *corev1.Node) bool { return slices.Contains(names, node.Name) })
+	return nil
+}
+
+func (f *Flow) choose(all []*corev1.Node, byName map[string]*corev1.Node) []string {
+	names, selector := slices.Clone(f.request.Names), f.request.Selector
+	if selector == nil {
+		return names
+	}
+	for _, node := range all {
+		if selector.Matches(labels.Set(node.Labels)) {
+			names = append(names, node.Name)
+		}
+	}
+	if len(names) > 0 {
+		return names
+	}
+	names = f.Records.Matching(selector)
+	if len(names) == 0 {
+		f.Unmatched = selector.String()
+	}
+	// One that has joined again with other labels is not what was asked for.
+	return slices.DeleteFunc(names, func(name string) bool { return byName[name] != nil })
+}
+
+func (f *Flow) readWorkloads(ctx context.Context) (err error) {
+	client := f.api.Client
+	for i, n := range f.Nodes {
+		if !n.HasObject() {
+			continue
+		}
+		f.Nodes[i].Pods, _, err = drain.List(ctx, client, n.Name)
+		if err := f.Denied.Tolerate(err, "list pods"); err != nil {
+			return err
+		}
+	}
+	f.Volumes, err = kube.ListAll[*corev1.PersistentVolume](ctx, client.CoreV1().PersistentVolumes().List)
+	if err := f.Denied.Tolerate(err, "list persistentvolumes"); err != nil || f.Policy.DisableEviction {
+		return err
+	}
+	f.Budgets, err = kube.ListAll[*policyv1.PodDisruptionBudget](ctx, client.PolicyV1().PodDisruptionBudgets("").List)
+	return f.Denied.Tolerate(err, "list poddisruptionbudgets")
+}
+
+// readMachinesAndRoom reads the machines while it asks the API the rest, since both are slow.
+func (f *Flow) readMachinesAndRoom(ctx context.Context) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(wipe.MaxLogins)
+	needs := f.needs()
+	placesPods := len(rules.ToPlace(f.pods())) > 0
+	group.Go(func() error {
+		if err := f.Denied.Check(groupCtx, f.api, needs...); err != nil || !placesPods {
+			return err
+		}
+		// Sums are kept and not pods, so that a large cluster fits in memory.
+		err := kubeapi.EachItem(groupCtx, f.api.Client.CoreV1().Pods("").List, f.Usage.Add)
+		return f.Denied.Tolerate(err, "list pods")
+	})
+	inspector := wipe.Inspector{
+		Logins: f.logins, Access: f.request.Access, API: f.api, Cluster: f.Cluster, Volumes: f.Volumes,
+	}
+	for i, n := range f.Nodes {
+		// A machine that is going to be refused is not even logged in to.
+		if n.HasObject() && !f.Policy.SkipHost && len(rules.UnsupportedNode(n, "")) == 0 {
+			group.Go(func() error {
+				inspector.Inspect(groupCtx, &f.Nodes[i])
+				return nil
+			})
+		}
+	}
+	return cmp.Or(group.Wait(), context.Cause(ctx))
+}
+
+// needs are the permissions that the run needs, and that the preflight has not used already.
+func (s Snapshot) needs() []kube.Need {
+	names := inventory.Names(s.present())
+	if len(names) == 0 {
+		return nil
+	}
+	namespaces := kube.NamespacesOf(slices.DeleteFunc(s.pods(), drain.Stays))
+	removal := kube.Need{Verb: "create", Resource: "pods/eviction", Places: namespaces}
+	if s.Policy.DisableEviction {
+		removal = kube.Need{Verb: "delete", Resource: "pods", Places: namespaces}
+	}
+	return []kube.Need{
+		{Verb: "get", Resource: "nodes", Places: names},
+		{Verb: "patch", Resource: "nodes", Places: names},
+		{Verb: "delete", Resource: "nodes", Places: names},
+		{Verb: "get", Resource: "pods", Places: namespaces},
+		{Verb: "watch", Resource: "pods", Places: kube.Everywhere()},
+		removal,
+	}
+}

@@ -1,0 +1,60 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// ReplacedError means that the Node which the run was for has gone, and another has its name.
+type ReplacedError struct{ Name string }
+
+func (e *ReplacedError) Error() string {
+	return "another Node has taken the name " + e.Name + ", and was left alone"
+}
+
+// Refresh reads a Node again. It gives a *ReplacedError for another of the same name.
+func (a API) Refresh(ctx context.Context, node *corev1.Node) (*corev1.Node, error) {
+	now, err := a.Client.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	if now.UID != node.UID {
+		return nil, &ReplacedError{node.Name}
+	}
+	return now, nil
+}
+
+// CheckNotReplaced passes where the Node is gone, or the user may not read it. Only a whole cluster's teardown
+// goes on without that permission, and it has a claim on the machine.
+func (a API) CheckNotReplaced(ctx context.Context, node *corev1.Node) error {
+	_, err := a.Refresh(ctx, node)
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
+}
+
+// Cordon names the UID, so that it fails on another Node of the same name.
+func (a API) Cordon(ctx context.Context, node *corev1.Node) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"unschedulable":true}}`, node.UID)
+	_, err := a.Client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
+}
+
+// DeleteNode takes one that is gone as deleted, and gives a *ReplacedError for another of the same name.
+func (a API) DeleteNode(ctx context.Context, node *corev1.Node) error {
+	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(node.UID))}
+	err := a.Client.CoreV1().Nodes().Delete(ctx, node.Name, options)
+	switch {
+	case apierrors.IsConflict(err):
+		return &ReplacedError{node.Name}
+	case apierrors.IsNotFound(err):
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,134 @@
+package machine
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/distro"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/remote"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/state"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/systemd"
+)
+
+// Survey is all that Kubernetes has on a machine. It is the plan before a teardown, and has no Items after one.
+type Survey struct {
+	Items []model.Item
+	// Keep is the data inside state folders, and Unknown the files there that Kubernetes did not make.
+	Keep, Unknown []string
+	// Unsafe are the mounts that the kubelet would delete through.
+	Unsafe []string
+	// ReadOnly and Full are the folders that a teardown would write to, and could not.
+	ReadOnly, Full []string
+	// Notes say what cannot be removed safely, and what to do about it.
+	Notes []string
+}
+
+// Has says whether there is an item of one of the kinds.
+func (s Survey) Has(kinds ...model.Kind) bool {
+	return slices.ContainsFunc(s.Items, func(item model.Item) bool { return slices.Contains(kinds, item.Kind) })
+}
+
+func (s *Survey) add(kind model.Kind, names ...string) {
+	for _, name := range names {
+		s.Items = append(s.Items, model.Item{Kind: kind, Name: name})
+	}
+}
+
+// Survey only reads. The claims are the paths that are known to be in use.
+func (m *Machine) Survey(ctx context.Context, claims state.Claims) (Survey, error) {
+	unsafe, err := m.protect(ctx, claims)
+	if err != nil {
+		return Survey{}, err
+	}
+	survey, err := m.Leftovers(ctx)
+	survey.Unsafe = unsafe
+	return survey, err
+}
+
+// ContainerClaims gives the host paths that each pod's containers mount, for when no cluster can say.
+func (m *Machine) ContainerClaims(ctx context.Context) (state.Claims, error) {
+	paths, err := m.runtime.HostPaths(ctx)
+	return state.Claims{HostPaths: paths}, err
+}
+
+// Leftovers is Survey with the keep-list as it stands.
+func (m *Machine) Leftovers(ctx context.Context) (Survey, error) {
+	survey := Survey{Keep: slices.Clone(m.record.Keep)}
+	if err := m.surveyProcesses(ctx, &survey); err != nil {
+		return survey, err
+	}
+	tree, err := m.readTree(ctx)
+	if err != nil {
+		return survey, err
+	}
+	for _, mount := range tree.Mounts() {
+		survey.add(model.KindMount, mount.Point)
+	}
+	deletions, unknown, err := m.sortOut(ctx, tree)
+	if err != nil {
+		return survey, err
+	}
+	survey.Unknown = unknown
+	var changed []string
+	for _, deletion := range deletions {
+		for _, relative := range deletion.Paths {
+			survey.add(model.KindPath, path.Join(deletion.Folder.Real, relative))
+			changed = append(changed, deletion.Folder.Real)
+		}
+	}
+	pods, err := m.readNetwork(ctx, tree.Table)
+	if err != nil {
+		return survey, err
+	}
+	survey.Items = append(survey.Items, pods.items...)
+	survey.Notes = slices.Compact(pods.notes)
+	for _, file := range unknown {
+		if distro.TraitsOf(m.record.Parts).NeedsEmptyEtcdFolder && path.Dir(file) == m.record.Parts.EtcdData {
+			note := "kubeadm takes only an empty folder for etcd, so move " + file + " away first."
+			survey.Notes = append(survey.Notes, note)
+		}
+	}
+	return survey, m.surveyDisks(ctx, &survey, slices.Compact(changed))
+}
+
+// kubeletStartUp is how long a kubelet without a kubeconfig may last. After a teardown and a reboot, systemd starts
+// one every few seconds and it exits at once. That is how kubeadm expects to find it, so it is no leftover.
+const kubeletStartUp = 5 * time.Second
+
+func (m *Machine) surveyProcesses(ctx context.Context, survey *Survey) error {
+	units, err := systemd.Show(ctx, m.conn, append([]string{distro.KubeletUnit}, m.record.Parts.Units...)...)
+	if err != nil {
+		return err
+	}
+	var kubeconfig, uptime, cgroups string
+	err = m.conn.Ask(ctx,
+		remote.ListExisting.With(distro.KubeletKubeconfig(m.record.Parts)).Into(&kubeconfig),
+		remote.ReadFiles.With("/proc/uptime").Into(&uptime),
+		remote.ListPodCgroups.With().Into(&cgroups))
+	if err != nil {
+		return err
+	}
+	seconds, _, _ := strings.Cut(uptime, " ")
+	sinceBoot, err := time.ParseDuration(seconds + "s")
+	if err != nil {
+		return fmt.Errorf("cannot read /proc/uptime: %w", err)
+	}
+	kubelet := units[0]
+	if kubelet.IsActive() && (kubeconfig != "" || sinceBoot-kubelet.StartedAfterBoot() >= kubeletStartUp) {
+		survey.add(model.KindKubelet, kubelet.Name)
+	}
+	for _, unit := range units[1:] {
+		if unit.IsLive() || unit.IsChanging() {
+			survey.add(model.KindUnit, unit.Name)
+		}
+	}
+	ids, err := m.runtime.List(ctx)
+	survey.add(model.KindContainer, ids...)
+	survey.add(model.KindCgroup, strings.Fields(cgroups)...)
+	return err
+}

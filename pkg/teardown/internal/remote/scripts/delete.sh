@@ -1,0 +1,72 @@
+# The one way in which state is deleted, and the one way in which it is unmounted.
+
+# delete_inside FOLDER DEVICE:INODE NAME...: cannot reach into a mount, even one that the table did not show.
+#  - `rm --one-file-system` would not do, since a bind from the same disk has the same device number.
+#  - A bind that is not recursive shows the folder without any of its mounts, whose mount points then fail as busy.
+#  - Private propagation keeps out a mount that is made meanwhile. Slave propagation would let it in.
+#  - The inode is checked inside the namespace, in case the path has come to lead elsewhere.
+delete_inside() {
+  folder=$1 inode=$2
+  shift 2
+  # shellcheck disable=SC2016 # the inner shell expands these
+  printf '%s\0' "$@" | xargs -0 unshare --mount --propagation private sh -ec '
+    mount --bind -- "$1" "$1"
+    cd -P -- "$1"
+    if [ "$(stat -c %d:%i .)" != "$2" ]; then
+      echo "$1 is no longer the folder that was inspected" >&2
+      exit 1
+    fi
+    shift 2
+    exec rm -rf -- "$@"' sh "$folder" "$inode"
+}
+
+# remove_empty_folders FOLDER...: rmdir refuses a folder that is not empty, a link and a mount point.
+remove_empty_folders() {
+  for folder; do
+    rmdir -- "$folder" 2>/dev/null || :
+  done
+}
+
+# delete_files PATH...
+delete_files() {
+  rm -f -- "$@"
+}
+
+# unmount_one POINT: fails only if the unmount hangs. Whether it worked is read from the table afterwards.
+# Here and below, -c keeps mount and umount from a stat, which hangs where a server is gone.
+unmount_one() {
+  timeout -s KILL 10 umount -c -i -- "$1" || [ $? != 137 ]
+}
+
+# unmount_volumes {ROOT COUNT CHILD...}...
+unmount_volumes() {
+  while [ $# -gt 0 ]; do
+    root=$1 children=$2 hung=
+    shift 2
+    # Unless the volume is a slave, unmounting the child of a recursive bind also unmounts its source's own mount.
+    if [ "$children" -gt 0 ] && ! timeout -s KILL 10 mount -c --make-rslave -- "$root"; then
+      shift "$children"
+      continue
+    fi
+    while [ "$children" -gt 0 ]; do
+      [ -n "$hung" ] || unmount_one "$1" || hung=yes
+      children=$((children - 1))
+      shift
+    done
+    # The way to a child leads through its parent's server. If that hangs, only a lazy unmount clears both.
+    if [ -n "$hung" ] || ! unmount_one "$root"; then
+      timeout -s KILL 10 umount -c -i -l -- "$root" || :
+    fi
+  done
+}
+
+# list_open_files: prints each process's name, the paths that it holds, and an empty entry. It follows no link.
+list_open_files() {
+  for process in /proc/[0-9]*; do
+    name=$(cat "$process/comm" 2>/dev/null) || continue
+    printf '%s\0' "$name (process ${process#/proc/})"
+    find "$process/cwd" "$process/root" "$process/exe" "$process/fd" \
+      -maxdepth 1 -type l -printf '%l\0' 2>/dev/null || :
+    printf '\0'
+  done
+}

@@ -1,0 +1,99 @@
+# Reading files and folders. Lists end each entry with a NUL, the one byte that no path holds.
+
+# read_files PATH...: passes over what is no regular file.
+read_files() {
+  for file; do
+    [ ! -f "$file" ] || cat -- "$file"
+  done
+}
+
+# read_certificates PATH: prints none of the keys that the file may hold too.
+read_certificates() {
+  [ ! -f "$1" ] || sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' "$1"
+}
+
+# read_piece PATH SIZE NUMBER
+read_piece() {
+  dd if="$1" bs="$2" skip="$3" count=1 iflag=fullblock status=none
+}
+
+# list_existing PATH...
+list_existing() {
+  for file; do
+    [ ! -e "$file" ] || printf '%s\0' "$file"
+  done
+}
+
+# list_regular_files PATH...
+list_regular_files() {
+  for file; do
+    [ ! -f "$file" ] || printf '%s\0' "$file"
+  done
+}
+
+# list_existing_or_links PATH...: counts a link that leads nowhere too.
+list_existing_or_links() {
+  for file; do
+    if [ -e "$file" ] || [ -L "$file" ]; then printf '%s\0' "$file"; fi
+  done
+}
+
+# list_folders PATH...: prints each folder's path, its real path, its DEVICE:INODE, its names, and an empty entry.
+# A glob only reads the folder, where ls and find would also stat each entry, and hang on a dead mount.
+list_folders() {
+  for folder; do
+    cd -P -- "$folder" 2>/dev/null || continue
+    printf '%s\0' "$folder" "$PWD" "$(stat -c %d:%i .)"
+    for name in * .[!.]* ..?*; do
+      case $name in
+        '*' | '.[!.]*' | '..?*') [ -e "$name" ] || [ -L "$name" ] || continue ;;
+      esac
+      printf '%s\0' "$name"
+    done
+    printf '\0'
+  done
+}
+
+# list_fileless FOLDER...: prints one only if find has seen all of it, and met nothing but folders and sockets.
+list_fileless() {
+  for folder; do
+    found=$(find "$folder" -xdev ! -type d ! -type s -print -quit) || continue
+    [ -n "$found" ] || printf '%s\0' "$folder"
+  done
+}
+
+# resolve_paths PATH...: a path that hangs leads into another file system, and is printed as it is.
+resolve_paths() {
+  for file; do
+    timeout -s KILL 3 realpath -mz -- "$file" 2>/dev/null || printf '%s\0' "$file"
+  done
+}
+
+# print_change_times PATH...: in Unix seconds.
+print_change_times() {
+  for file; do
+    [ ! -f "$file" ] || stat -L -c %Z -- "$file"
+  done
+}
+
+# The type, mode, owner, group, size, time, path and link target of a file.
+description='%y\0%m\0%U\0%G\0%s\0%Ts\0%p\0%l\0'
+
+# describe_files PATH...
+describe_files() {
+  for file; do
+    [ ! -f "$file" ] || find -H "$file" -printf "$description"
+  done
+}
+
+# describe_trees SKIPPED FOLDER...: describes the files that links lead to as well.
+describe_trees() {
+  skipped=$1
+  shift
+  for folder; do
+    [ -d "$folder" ] || continue
+    find -H "$folder" -xdev -path "$skipped" -prune -o -type l -xtype f -exec realpath -z -- {} + |
+      xargs -0 -r -I FILE find FILE -printf "$description"
+    find -H "$folder" -xdev -path "$skipped" -prune -o -printf "$description"
+  done
+}

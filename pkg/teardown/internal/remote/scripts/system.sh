@@ -1,0 +1,79 @@
+# The machine, its processes and its systemd units.
+
+print_kernel() {
+  uname -s
+}
+
+# list_programs NAME...: prints those that are installed.
+list_programs() {
+  for program; do
+    ! command -v "$program" >/dev/null || echo "$program"
+  done
+}
+
+# list_processes PATTERN: prints the name of each process that matches, unless it is in a pod.
+list_processes() {
+  grep -lsxE -- "$1" /proc/[0-9]*/comm | while read -r comm; do
+    grep -qsE 'kubepods|k8s\.io' "${comm%comm}cgroup" || cat "$comm" 2>/dev/null || :
+  done
+}
+
+# read_command_line NAME PID: systemd's own process stands in for the program's until it has called exec.
+read_command_line() {
+  # The kernel cuts names at 15 bytes.
+  grep -qsxF -- "$(printf %.15s "$1")" "/proc/$2/comm" || return 0
+  cat "/proc/$2/cmdline" 2>/dev/null || :
+}
+
+# show_units PROPERTIES UNIT...
+show_units() {
+  properties=$1
+  shift
+  systemctl show -p "$properties" -- "$@"
+}
+
+# stop_unit UNIT: passes over one that the machine lacks.
+stop_unit() {
+  [ "$(systemctl show -p LoadState --value -- "$1")" != loaded ] || systemctl stop -- "$1"
+}
+
+# disable_and_stop_units UNIT...: does not wait out an API server, which gives every open watch a minute.
+disable_and_stop_units() {
+  for unit; do
+    case $(systemctl is-enabled -- "$unit" 2>/dev/null || :) in
+      enabled) systemctl disable --quiet -- "$unit" ;;
+      enabled-runtime) systemctl disable --quiet --runtime -- "$unit" ;;
+    esac
+    case $(systemctl is-active -- "$unit" || :) in
+      inactive | failed | unknown) ;;
+      *)
+        if ! timeout 5 systemctl stop -- "$unit"; then
+          systemctl kill --signal KILL -- "$unit" || :
+          systemctl stop -- "$unit"
+        fi
+        ;;
+    esac
+    systemctl reset-failed -- "$unit" 2>/dev/null || :
+  done
+}
+
+# restart_unit UNIT: first clears the start limit, which a few quick reruns would reach, leaving the unit down.
+restart_unit() {
+  systemctl reset-failed -- "$1"
+  systemctl restart --job-mode=ignore-dependencies -- "$1"
+}
+
+# list_pod_cgroups: the roots of both cgroup drivers, in both layouts.
+list_pod_cgroups() {
+  cd /sys/fs/cgroup 2>/dev/null || return 0
+  for group in kubepods kubepods.slice */kubepods */kubepods.slice; do
+    [ ! -d "$group" ] || echo "/sys/fs/cgroup/$group"
+  done
+}
+
+remove_pod_cgroups() {
+  ! systemctl is-active --quiet kubepods.slice || systemctl stop kubepods.slice
+  list_pod_cgroups | while read -r group; do
+    find "$group" -depth -type d -delete 2>/dev/null || :
+  done
+}

@@ -1,0 +1,83 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/etcd"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/inventory"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
+)
+
+// LastControlPlane takes the number of other control planes, none of whose API servers runs.
+func LastControlPlane(node string, others int) []model.Blocker {
+	message := node + " is the last control plane"
+	if others > 0 {
+		message += " whose API server runs"
+	}
+	return one(model.LastControlPlane, node, node, message,
+		"to remove the whole cluster: kubectl teardown cluster --dry-run")
+}
+
+// EtcdUnasked takes the failure to read a stacked etcd.
+func EtcdUnasked(node string, err error) []model.Blocker {
+	return one(model.EtcdQuorum, node, "etcd", "etcd cannot be asked about its members: "+err.Error(),
+		"check the other control planes' etcd and kubelets")
+}
+
+// Quorum plays the removals through in the order of the nodes. members has those that fit each.
+func Quorum(cluster etcd.Cluster, going []string, members map[string][]etcd.Member) []model.Blocker {
+	for _, node := range going {
+		fitting := members[node]
+		if len(fitting) > 1 {
+			message := fmt.Sprintf("the etcd members %s and %s both fit %s", fitting[0].ID, fitting[1].ID, node)
+			return one(model.EtcdQuorum, node, "etcd", message, "remove the stale one with etcdctl member remove")
+		}
+		for _, member := range fitting {
+			if blockers := QuorumRefusal(node, member, cluster.CheckRemoval(member)); len(blockers) > 0 {
+				return blockers
+			}
+			cluster = cluster.Without(member.ID)
+		}
+	}
+	return nil
+}
+
+// QuorumRefusal gives a blocker if the error is an *etcd.QuorumError.
+func QuorumRefusal(node string, member etcd.Member, err error) []model.Blocker {
+	refusal, refused := errors.AsType[*etcd.QuorumError](err)
+	if !refused {
+		return nil
+	}
+	isMember := func(name string) bool { return name == member.String() }
+	othersDown := slices.DeleteFunc(slices.Clone(refusal.Down), isMember)
+	hint := "join another control plane first"
+	switch {
+	case len(othersDown) > 0:
+		hint = fmt.Sprintf("bring %s back, or remove it first: kubectl teardown node %[1]s --skip-host", othersDown[0])
+	case len(refusal.Down) > 0:
+		hint = "bring " + node + " back first"
+	}
+	return one(model.EtcdQuorum, node, member.String(), refusal.Reason, hint)
+}
+
+// IsLost says that an endpoint leads to none but the nodes that go.
+func IsLost(endpoint inventory.Endpoint, going []string) bool {
+	stays := func(name string) bool { return !slices.Contains(going, name) }
+	return len(endpoint.LeadsTo) > 0 && !slices.ContainsFunc(endpoint.LeadsTo, stays)
+}
+
+// EndpointLoss takes an endpoint that IsLost.
+func EndpointLoss(e inventory.Endpoint) []model.Blocker {
+	message := fmt.Sprintf("%s, %s, leads only to %s", e.What, e.Address, strings.Join(e.LeadsTo, " and "))
+	return one(model.EndpointLoss, e.LeadsTo[0], e.Address, message,
+		"point it at another control plane, or --allow endpoint-loss")
+}
+
+// NoWayToFinish is for a run that would lose its own server, and reaches none of those that stay.
+func NoWayToFinish(server inventory.Endpoint, survivors []string) []model.Blocker {
+	return one(model.HostUnreachable, server.LeadsTo[0], strings.Join(survivors, ","),
+		"no other API server can be reached to finish the run", "use a context whose server is another control plane")
+}
