@@ -64,11 +64,10 @@ func TestForwardsReachPods(t *testing.T) {
 		expect.Equal(t, expect.OK(t, limited()), "debug")
 	})
 	t.Run("but not a port where nothing listens", func(t *testing.T) {
-		// The error has 500 ms to come back, which a machine under load can miss.
-		expect.Eventually(t, func() error {
-			return workstation().Script(t.Context(), `said=$(kubectl bastion run -L 7000:forwards/pod/debug:81 -- echo ran 2>&1) && exit 1 || [ $? = 125 ]
-				echo "$said" | grep "^error: .*nothing listens on port 81 of the pod debug"`).Err()
-		})
+		// The probe names it before the command starts or, if the pod is too slow for that, the first connection does.
+		scope := workstation().Start(t.Context(), "kubectl", "bastion", "run", "-L", "A=forwards/pod/debug:81",
+			"--", "sh", "-c", "wget --tries=1 -qO- $A_ADDR; exec sleep 600")
+		expect.Output(t, scope.Output, "(error|warning): .*nothing listens on port 81 of the pod debug")
 	})
 	t.Run("with no bastion", func(t *testing.T) {
 		// The private network has the API server's address, but only its hosts have the name.

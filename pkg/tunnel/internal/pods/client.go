@@ -58,6 +58,10 @@ func (c *Client) Probe(ctx context.Context, target Target) error {
 		return err
 	}
 	defer conn.Close()
+	return awaitRefusal(ctx, conn)
+}
+
+func awaitRefusal(ctx context.Context, conn io.Reader) error {
 	first := make(chan error, 1)
 	go func() {
 		_, err := conn.Read(make([]byte, 1))
