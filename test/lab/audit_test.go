@@ -37,6 +37,17 @@ func TestFixFromHostMendsAnEarlierClustersKubeconfig(t *testing.T) {
 	expect.Equal(t, read(), stale)
 }
 
+func TestFixFromHostMakesNoViewerTheAdministrator(t *testing.T) {
+	ca := pki.NewCA("kubernetes")
+	viewer := pki.Kubeconfig(labs.Server, ca, ca.Issue(pki.Request{Name: "alice", Groups: []string{"viewers"}}))
+	expect.NoError(t, lab.WriteFile("viewer.conf", viewer))
+	fix := []string{"kubeconfig-audit", "fix", "viewer.conf", "--yes", "--timeout=1m", "--from-host", "cp1"}
+	expect.Exit(t, kubectl(t, fix...), 1, "alice", "kubernetes-admin", "--allow-identity-change")
+	expect.Equal(t, onWorkstation(t, "cat viewer.conf"), strings.TrimSpace(viewer))
+	expect.OK(t, kubectl(t, append(fix, "--allow-identity-change")...))
+	expect.OK(t, kubectl(t, "bastion", "--kubeconfig", "viewer.conf", "--", "auth", "whoami"), "kubernetes-admin")
+}
+
 func TestFixTakesKubeadmsOwnPin(t *testing.T) {
 	staleKubeconfig(t, "pinned.conf")
 	words := strings.Fields(on(t, "cp1", "kubeadm token create --print-join-command --ttl 1m"))

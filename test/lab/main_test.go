@@ -1,7 +1,8 @@
 //go:build lab
 
 // Package lab_test tests the built plugins against a real kubeadm cluster. The tests share one
-// lab and run one at a time: each leaves node1 and node2 joined, and removes what it made.
+// lab and run one at a time: each asks for its fixture, and removes what it made. Those that
+// take the whole cluster apart are in the last files, so a test that needs only cp1 has it.
 package lab_test
 
 import (

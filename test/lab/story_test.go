@@ -12,6 +12,7 @@ import (
 )
 
 func TestStoryWithThePluginsThatKrewInstalled(t *testing.T) {
+	onlyInFull(t, "it packages the plugins")
 	withWorkers(t)
 	stage, err := story.OnLab(t.Context(), lab)
 	t.Cleanup(stage.Close)

@@ -3,10 +3,8 @@
 package lab_test
 
 import (
-	"context"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/kubectl-belay/belay/test/internal/expect"
@@ -50,20 +48,14 @@ func writeThroughout(t *testing.T) (check func()) {
 }
 
 func TestControlPlanesLeaveOneByOneAndNoWriteIsLost(t *testing.T) {
-	t.Cleanup(func() {
-		ctx := context.WithoutCancel(t.Context())
-		if t.Failed() {
-			reinstall(ctx, t)
-		}
-		removeHosts(ctx, t, "cp2", "cp3")
-	})
-	join := func(host string) { expect.OK(t, lab.Do(t.Context(), "join", host)) }
-	join("cp2")
-	join("cp3")
+	withWorkers(t)
+	join(t, "cp2")
+	join(t, "cp3")
+	makeLeader(t, "cp1")
+	expectGoldenPlan(t, "control-plane", "node", "cp3")
 	checkWrites := writeThroughout(t)
 
 	t.Log("a follower, with a workload")
-	makeLeader(t, "cp1")
 	expect.OK(t, lab.Apply(t.Context(), workload.Pod("guest", "cp3", "containers: ["+workload.Idle()+"]")))
 	expect.Error(t, teardown(t, "node", "cp3", "--yes"), 3, "unmanaged-pod: default/guest", "--force")
 	plan := expect.OK(t, teardown(t, "node", "cp3", "--force", "--dry-run"), "the etcd member", "(cp3)", "path /var/lib/etcd/member",
@@ -74,7 +66,7 @@ func TestControlPlanesLeaveOneByOneAndNoWriteIsLost(t *testing.T) {
 	expectClean(t, "cp3")
 	// Its API server is still listed for a while, and must not be taken for a controller that nobody named.
 	expect.OK(t, teardown(t, "cluster", "--dry-run"), "2 workers, then 2 control planes")
-	join("cp3")
+	join(t, "cp3")
 
 	t.Log("the leader, with a kill once its member may be gone")
 	makeLeader(t, "cp2")
@@ -85,7 +77,7 @@ func TestControlPlanesLeaveOneByOneAndNoWriteIsLost(t *testing.T) {
 	expect.Equal(t, countHandovers(t), handovers+1)
 	expect.OK(t, teardown(t, "node", "cp2", "--yes"))
 	expectClean(t, "cp2")
-	join("cp2")
+	join(t, "cp2")
 
 	t.Log("one of three is down")
 	expect.OK(t, lab.Do(t.Context(), "stop", "cp3"))
@@ -104,7 +96,13 @@ func TestControlPlanesLeaveOneByOneAndNoWriteIsLost(t *testing.T) {
 		"endpoint-loss: the cluster's control-plane endpoint, api.lab.internal:6443, leads only to cp2", "--allow endpoint-loss")
 	losing := []string{"node", "cp2", "--yes", "--allow", "endpoint-loss"}
 	killAt(t, "cp2: unmounting", losing...)
-	expect.OK(t, teardown(t, losing...), "api.lab.internal:6443 now leads to no API server")
+	killAt(t, "cp2: deleting state", losing...)
+	t.Log("the bastion does not reach that one, so the rerun goes through the machine that is being cleaned")
+	const cut = " OUTPUT -d 10.201.0.11 -p tcp --dport 6443 -j REJECT"
+	on(t, "bastion", "iptables -I"+cut)
+	finished := teardown(t, losing...)
+	on(t, "bastion", "iptables -D"+cut)
+	expect.OK(t, finished, "api.lab.internal:6443 now leads to no API server")
 	expectMembers(t, "cp1")
 
 	t.Log("the dead one comes back, while its cluster is silent")
@@ -117,15 +115,6 @@ func TestControlPlanesLeaveOneByOneAndNoWriteIsLost(t *testing.T) {
 	expectClean(t, "cp2")
 	expectClean(t, "cp3")
 	checkWrites()
-}
-
-// killAt kills a teardown as it prints a line.
-func killAt(t *testing.T, line string, args ...string) {
-	t.Helper()
-	process := workstation().Start(t.Context(), append([]string{"kubectl", "teardown"}, args...)...)
-	expect.Output(t, process.Output, line)
-	_ = process.Signal(syscall.SIGKILL) // after the last step, it may have ended
-	process.Wait()
 }
 
 // commandAfter gives the rest of the line on which a summary suggests one.

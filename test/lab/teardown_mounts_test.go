@@ -102,7 +102,7 @@ func TestStateFoldersAndDriversOfEveryKind(t *testing.T) {
 	}} {
 		t.Run(test.name, func(t *testing.T) {
 			on(t, "node3", test.arrange)
-			expect.OK(t, lab.Do(t.Context(), "join", "node3"))
+			join(t, "node3")
 			apply(t, workload.Controller("DaemonSet", "resident", "", "nodeSelector: {kubernetes.io/hostname: node3}, containers: ["+workload.Idle()+"]"))
 			admin(t, "rollout", "status", "--timeout", "3m", "daemonset/resident")
 			if test.undo == "" {

@@ -63,7 +63,7 @@ func TestPodNetworkGoesAndTheAdministratorsStaysIdentical(t *testing.T) {
 	expect.Contains(t, before, ":INPUT DROP", "RUNNING")
 
 	for mode, check := range map[string]string{"iptables": "iptables-save | grep -q '^-A KUBE-SEP-'", "nftables": "nft list table ip kube-proxy | grep -q endpoint-"} {
-		expect.OK(t, lab.Do(t.Context(), "join", "node1"))
+		join(t, "node1")
 		expect.OK(t, lab.Apply(t.Context(), workload.Controller("DaemonSet", "resident", "", "containers: ["+workload.Idle()+"]")))
 		admin(t, "rollout", "status", "--timeout", "3m", "daemonset/resident")
 		runKubeProxy(t, mode, check)

@@ -64,8 +64,9 @@ func TestSudoPasswordIsAskedForOnce(t *testing.T) {
 	output, code := typing("wrong", "node1")
 	expect.Contains(t, output, "sudo rejected the password")
 	expect.Equal(t, code, 3)
-	output, code = typing("touch /tmp/ran", "node1", "node2")
-	expect.Contains(t, output, "torn down and verified")
+	output, code = typing("touch /tmp/ran", "node1", "node2", "--trace")
+	expect.Contains(t, output, "torn down and verified", "trace: node2: take_claim", "trace: node1: delete_inside /etc/kubernetes ")
+	expect.Lacks(t, output, "/tmp/ran", "BEGIN", "LS0tLS1")
 	expect.Equal(t, []int{code, strings.Count(output, "Password for")}, []int{0, 1})
 	on(t, "node1", "[ ! -e /tmp/ran ]")
 }

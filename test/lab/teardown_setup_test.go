@@ -13,29 +13,6 @@ import (
 	"github.com/kubectl-belay/belay/test/internal/workload"
 )
 
-// emptyCluster removes every workload, without waiting for kubelets that may be gone.
-const emptyCluster = `kubectl delete deployments,statefulsets,daemonsets,replicasets,jobs,poddisruptionbudgets --all
-kubectl delete pods --all-namespaces --field-selector metadata.namespace!=kube-system --force --grace-period 0 2>&1
-kubectl delete persistentvolumeclaims,persistentvolumes --all`
-
-// withWorkers gives the test two empty, joined workers, and leaves the next test the same.
-func withWorkers(t *testing.T) {
-	on(t, "cp1", emptyCluster)
-	t.Cleanup(func() {
-		ctx := context.WithoutCancel(t.Context())
-		expect.OK(t, lab.On("cp1").Script(ctx, emptyCluster))
-		for _, node := range []string{"node1", "node2"} {
-			if t.Failed() { // it may be half torn down, and would fail every later test
-				lab.On(node).Run(ctx, "kubeadm", "reset", "--force")
-				lab.Kubectl(ctx, "delete", "node", node)
-			}
-			if lab.Kubectl(ctx, "uncordon", node).Code != 0 {
-				expect.OK(t, lab.Do(ctx, "join", node))
-			}
-		}
-	})
-}
-
 // afterwards runs a script on a host when the test has ended.
 func afterwards(t *testing.T, host, script string) {
 	t.Cleanup(func() { expect.OK(t, lab.On(host).Script(context.WithoutCancel(t.Context()), script)) })
@@ -48,12 +25,32 @@ func teardown(t *testing.T, args ...string) shell.Result {
 // acceptingLoss tears down node1 whatever runs on it.
 var acceptingLoss = []string{"node", "node1", "--yes", "--force", "--delete-emptydir-data", "--allow", "local-volume,no-capacity"}
 
+func isFull() bool { return os.Getenv("BELAY_TEST_FULL") != "" }
+
 // rounds is 1, or full under `make test-full`.
 func rounds(full int) int {
-	if os.Getenv("BELAY_TEST_FULL") != "" {
+	if isFull() {
 		return full
 	}
 	return 1
+}
+
+// someOrAll gives all the kills under `make test-full`, and otherwise every nth, ending with the last.
+// The flows' own tests fail every call in turn.
+func someOrAll(nth int, lines ...string) []string {
+	var chosen []string
+	for i, line := range lines {
+		if isFull() || (len(lines)-1-i)%nth == 0 {
+			chosen = append(chosen, line)
+		}
+	}
+	return chosen
+}
+
+func onlyInFull(t *testing.T, because string) {
+	if !isFull() {
+		t.Skip("only make test-full runs this, because " + because)
+	}
 }
 
 func localVolume(name, path string) string {
@@ -101,20 +98,43 @@ func expectClean(t *testing.T, host string) {
 	expectCleanMachine(t, host)
 }
 
+// leftovers prints what a machine still has of Kubernetes. A probe that fails stops it: grep and pgrep
+// exit 1 where nothing matches, and higher where they could not look.
+const leftovers = `search() { "$@" || [ $? = 1 ]; }
+search grep -E ' /var/lib/kubelet/|/k8s.io/|/sandboxes/|/netns/cni-' /proc/self/mountinfo
+case $(systemctl show containerd -p ActiveState --value) in
+active) ctr -n k8s.io containers list --quiet ;;
+inactive) ! systemctl is-enabled --quiet containerd || echo "containerd is enabled, and does not run" ;;
+*) echo "containerd cannot be asked" ;;
+esac
+search pgrep -af 'sleep 2147483[6]47'
+search pgrep -a '^(etcd|kube-)'
+links=$(ip -o link)
+echo "$links" | search grep -E 'cni0|veth'
+rules=$(iptables-save)
+echo "$rules" | search grep -E 'KUBE-(FIREWALL|SERVICES)|CNI-[0-9a-f]{24}'
+for path in /sys/fs/cgroup/kubepods* /sys/fs/cgroup/*/kubepods* /etc/kubernetes/*.conf /etc/kubernetes/pki/* \
+	/etc/cni/net.d/10-lab.conflist /etc/cni/net.d/10-bridge.conf /var/lib/cni/networks/lab \
+	/etc/kubernetes/manifests/* /etc/kubernetes/config /etc/etcd /var/lib/etcd/* /srv/etcd/member \
+	/var/lib/kubernetes /var/lib/kube-proxy /var/lib/kubelet/kubeconfig /var/lib/kubelet/*.key \
+	/var/lib/kubelet/pods/* /var/lib/kubelet/pki/* /var/lib/kubelet/*.yaml /var/log/pods/* /var/log/containers/* \
+	/var/lib/containerd/io.containerd.grpc.v1.cri/*/*; do
+	[ ! -e "$path" ] && [ ! -L "$path" ] || echo "$path"
+done`
+
 func expectCleanMachine(t *testing.T, host string) {
 	t.Helper()
-	expect.Equal(t, on(t, host, `set +e
-		grep -E ' /var/lib/kubelet/|/k8s.io/|/sandboxes/|/netns/cni-' /proc/self/mountinfo
-		! systemctl is-active --quiet containerd || ctr -n k8s.io containers list --quiet
-		pgrep -af 'sleep 2147483[6]47'; pgrep -a '^(etcd|kube-)'
-		ip -o link | grep -E 'cni0|veth'
-		iptables-save | grep -E 'KUBE-(FIREWALL|SERVICES)|CNI-[0-9a-f]{24}'
-		ls -d /sys/fs/cgroup/kubepods* /sys/fs/cgroup/*/kubepods* /etc/kubernetes/*.conf /etc/kubernetes/pki/* /etc/cni/net.d/10-lab.conflist /var/lib/cni/networks/lab \
-			/etc/cni/net.d/10-bridge.conf /etc/kubernetes/manifests/* /etc/kubernetes/config /etc/etcd /var/lib/etcd/* /srv/etcd/member \
-			/var/lib/kubernetes /var/lib/kube-proxy /var/lib/kubelet/kubeconfig /var/lib/kubelet/*.key \
-			/var/lib/kubelet/pods/* /var/lib/kubelet/pki/* /var/lib/kubelet/*.yaml /var/log/pods/* /var/log/containers/* \
-			/var/lib/containerd/io.containerd.grpc.v1.cri/*/* 2>/dev/null
-		true`), "")
+	expect.Equal(t, on(t, host, leftovers), "")
+}
+
+func TestProbeForLeftoversSeesANodeAndFailsWhereItCannotLook(t *testing.T) {
+	expect.Contains(t, on(t, "cp1", leftovers), "/k8s.io/", "kube-apiserver", "KUBE-FIREWALL", "/var/lib/etcd/member")
+	for _, program := range []string{"grep", "ctr", "pgrep", "ip", "iptables-save"} {
+		broken := `dir=$(mktemp -d); trap 'rm -r $dir' EXIT; echo 'exit 2' >$dir/$1; chmod +x $dir/$1; PATH=$dir:$PATH` + "\n"
+		if result := lab.On("cp1").Script(t.Context(), broken+leftovers, program); result.Code == 0 {
+			t.Errorf("it passes without %s", program)
+		}
+	}
 }
 
 // fingerprint changes with the first thing that any step does to a node.

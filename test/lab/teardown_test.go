@@ -39,7 +39,7 @@ func TestUsedNodeIsTornDownAndJoinsAgain(t *testing.T) {
 		expect.Equal(t, checksums(t, dataFolders), sums)
 
 		on(t, "cp1", emptyCluster)
-		expect.OK(t, lab.Do(t.Context(), "join", "node1"))
+		join(t, "node1")
 	}
 }
 
@@ -53,7 +53,7 @@ func TestNodeStaysGoneAfterARebootAndSurvivesOneAfterItRejoins(t *testing.T) {
 	expectClean(t, "node1")
 	expect.OK(t, teardown(t, "verify", "node1"))
 
-	expect.OK(t, lab.Do(t.Context(), "join", "node1"))
+	join(t, "node1")
 	reboot(t, "node1")
 	expectRunsAPod(t, "node1")
 }
@@ -165,6 +165,7 @@ func TestAfterAFailureNoFurtherNodeStarts(t *testing.T) {
 }
 
 func TestOnePodsLongGracePeriodIsNotItsNeighbours(t *testing.T) {
+	onlyInFull(t, "it repeats with a real wait what the containers' own test proves")
 	withWorkers(t)
 	container := func(onTerm string) string {
 		return `volumes: [{name: v, hostPath: {path: /srv}}], containers: [{name: main, image: "lab.internal/busybox:1", volumeMounts: [{name: v, mountPath: /v}], ` +

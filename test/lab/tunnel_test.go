@@ -23,6 +23,7 @@ const servingPod = `{terminationGracePeriodSeconds: 0, containers: [{name: main,
 // tunnelNamespace makes a namespace with the manifests in it, and waits for the given number of Ready pods.
 func tunnelNamespace(t *testing.T, name string, pods int, manifests ...string) {
 	t.Helper()
+	withWorkers(t)
 	apply(t, fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", name))
 	all := "---\n" + strings.ReplaceAll(strings.Join(manifests, "\n---\n"), "SERVING", servingPod)
 	// A pod is refused until the namespace has its service account.

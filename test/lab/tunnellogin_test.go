@@ -46,6 +46,7 @@ func TestPasswordsAndChallengesAreAskedOnTheTerminal(t *testing.T) {
 	}
 	for _, user := range []string{"by-password", "by-challenge", "by-both"} {
 		t.Run(user, func(t *testing.T) {
+			t.Parallel() // PAM makes a failed login wait for seconds
 			dest := "ssh://" + user + "@bastion:2222"
 			theirs := workstation().OnTerminal(t.Context(), "sh", "-c", `ssh -W node1:22 "$0" </dev/null`, dest)
 			expect.Exit(t, answering(theirs, "open sesame").Wait(), 0, "SSH-2.0")

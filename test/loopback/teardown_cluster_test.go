@@ -132,3 +132,17 @@ func TestClusterThatMayNotBeReadIsRefused(t *testing.T) {
 	expect.Error(t, u.kubectl("teardown", "cluster", "--confirm", "0123abcd", "--backup", "b", "--ssh-host", closedPort, "--as", "stranger"), 3,
 		"forbidden: you may not get the namespace kube-system", "admin")
 }
+
+func TestStateFolderThatCannotBeWrittenBlocksBeforeAnyChange(t *testing.T) {
+	u := newUser(t)
+	_, id := u.ownCluster()
+	u.create(node("worker", "", "", ""),
+		"{apiVersion: v1, kind: Service, metadata: {name: front}, spec: {type: LoadBalancer, ports: [{port: 80}]}}")
+	belowAFile := u.with("XDG_STATE_HOME=" + u.write("file", ""))
+	expect.Error(t, belowAFile.teardown("worker"), 3, "state-unwritable: this workstation cannot record the teardown: "+u.path("file/belay/teardowns"), "XDG_STATE_HOME")
+	expect.OK(t, u.kubectl("delete", "node", "worker"))
+	expect.Exit(t, belowAFile.kubectl("teardown", "cluster", "--dry-run"), 3, u.path("file/belay/clusters")+" cannot be written: not a directory")
+	// No file may grow, as on a disk that is full.
+	expect.Error(t, u.sh("ulimit -f 0; kubectl teardown cluster --confirm "+id), 3, "belay/clusters cannot be written: file too large", "make room")
+	expect.OK(t, u.kubectl("get", "service", "front"))
+}

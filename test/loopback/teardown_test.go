@@ -68,7 +68,7 @@ func (u *user) blockers(args ...string) []string {
 }
 
 func TestPreflightFindsEveryBlockerAtOnce(t *testing.T) {
-	u := newUser(t)
+	u := newUser(t).underRace()
 	// What fits elsewhere depends on every node, so this test has a cluster of its own.
 	u.ownCluster()
 	cpu := func(amount string) string {

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -139,4 +140,9 @@ func (p *Process) Signal(s syscall.Signal) error { return p.command.Process.Sign
 func (p *Process) Wait() Result {
 	<-p.done
 	return Result{Args: p.args, Code: p.command.ProcessState.ExitCode(), Stdout: p.stdout.String(), Stderr: p.stderr.String(), Output: p.Output.String()}
+}
+
+// IsBlockedOnOutput gives nil once a thread of the command waits for room in a pipe. It needs Linux's /proc.
+func (p *Process) IsBlockedOnOutput(ctx context.Context) error {
+	return Shell{}.Script(ctx, `grep -q pipe_write /proc/$1/task/*/wchan`, strconv.Itoa(p.command.Process.Pid)).Err()
 }

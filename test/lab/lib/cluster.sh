@@ -2,10 +2,13 @@
 # What both kinds of cluster have in common.
 
 # A host shares its disk, swap and kernel log with the machine that runs the lab.
+# It reports every 2 seconds, so that its loss can be noticed in 20.
 KUBELET_SETTINGS='cgroupDriver: cgroupfs
 failSwapOn: false
 featureGates: {KubeletInUserNamespace: true}
 imageGCHighThresholdPercent: 100
+nodeLeaseDurationSeconds: 8
+nodeStatusUpdateFrequency: 2s
 evictionHard: {nodefs.available: "0%", imagefs.available: "0%"}'
 
 # require_containerd HOST: a host that was made to be a controller or an etcd has it disabled, and no images.

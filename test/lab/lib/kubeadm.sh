@@ -71,6 +71,11 @@ create() {
 	kubernetesVersion: v$KUBERNETES_VERSION
 	controlPlaneEndpoint: $API_NAME:6443
 	etcd: {$etcd}
+	controllerManager:
+	  extraArgs:
+	    - {name: node-monitor-grace-period, value: 20s}
+	    - {name: node-monitor-period, value: 1s}
+	    - {name: pvclaimbinder-sync-period, value: 1s}
 	apiServer:
 	  extraArgs: [{name: encryption-provider-config, value: $ENCRYPTION/config.yaml}]
 	  extraVolumes: [{name: enc, hostPath: $ENCRYPTION, mountPath: $ENCRYPTION, readOnly: true, pathType: DirectoryOrCreate}]
@@ -109,6 +114,12 @@ await_control_plane() {
   await mirror_pods_run "$1"
 }
 
+# is_signed CONTROL-PLANE JOIN-COMMAND: until the controller has signed for the token, kubeadm backs off for 5 seconds.
+is_signed() {
+  local token=${2#*--token }
+  on "$1" kubectl -n kube-public get configmap cluster-info -o yaml | grep -F "jws-kubeconfig-${token%%.*}"
+}
+
 # join HOST: `kubeadm join`, as a control plane for cp1 to cp3. Provisions the host if it is new.
 join() {
   local host=${1:-} via=${LAB_VIA:-$(endpoint_host)} command
@@ -116,6 +127,7 @@ join() {
   [ "$host" != "$(endpoint_host)" ] || die "$API_NAME leads to $host itself: run '$SELF endpoint HOST' with a control plane that is up"
   prepare_node "$host"
   command="$(on "$via" kubeadm token create --print-join-command) --ignore-preflight-errors=SystemVerification"
+  await is_signed "$via" "$command"
   if [[ $host == cp* ]]; then
     command+=" --control-plane --patches /opt/patches --certificate-key $(certificate_key "$via")"
     on "$via" cat "$ENCRYPTION/config.yaml" | put "$host" "$ENCRYPTION/config.yaml"

@@ -3,7 +3,6 @@
 package lab_test
 
 import (
-	"context"
 	"testing"
 
 	"github.com/kubectl-belay/belay/test/internal/expect"
@@ -20,8 +19,8 @@ func expectUnitsStayDown(t *testing.T, host, units string) {
 }
 
 func TestHardWayClusterIsTornDownAndBuiltAgain(t *testing.T) {
-	t.Cleanup(func() { reinstall(context.WithoutCancel(t.Context()), t) })
-	removeHosts(t.Context(), t, machines...)
+	labHas = whoKnowsWhat
+	removeHosts(t, append(machines, "cp2")...)
 	build := func() { expect.OK(t, lab.Do(t.Context(), "hard-way", "cp1,cp2", "node1", "node2")) }
 	build()
 	for range rounds(5) {
@@ -66,6 +65,7 @@ func TestHardWayClusterIsTornDownAndBuiltAgain(t *testing.T) {
 	t.Log("a backup that the manual restores")
 	storeSecret(t)
 	expect.OK(t, teardown(t, "cluster", "--confirm", clusterID(t), "--ssh-host", "cp1", "--backup", "backups", "--keep-kubeconfig"))
+	expect.Contains(t, onWorkstation(t, "cat .kube/config"), "client-key-data")
 	restoreCp1(t, onlyBackup(t, "backups"), readManual(t).unpackUnits)
 	expectSecret(t)
 }

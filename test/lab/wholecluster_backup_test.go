@@ -41,6 +41,13 @@ func expectSecret(t *testing.T) {
 	expect.Equal(t, onWorkstation(t, read), "xyzzy-plugh")
 }
 
+// expectReadyAgain runs a pod, since a restored Node is Ready in the snapshot whatever its kubelet does now.
+func expectReadyAgain(t *testing.T, node string) {
+	t.Helper()
+	expectRunsAPod(t, node)
+	admin(t, "wait", "--timeout", "3m", "--for", "condition=Ready", "node/"+node)
+}
+
 // onlyBackup expects one, which only its owner can read.
 func onlyBackup(t *testing.T, dir string) string {
 	t.Helper()
@@ -52,9 +59,10 @@ func onlyBackup(t *testing.T, dir string) string {
 }
 
 func TestManualRestoresALargeBackupWithItsEncryptedSecret(t *testing.T) {
-	endsWithTheUsualCluster(t)
+	takesTheClusterApart(t)
 	storeSecret(t)
 	on(t, "cp1", `for i in $(seq 66); do head -c 1048576 /dev/urandom | (`+etcdctl+`put /ballast/$i >/dev/null); done`)
+	on(t, "cp1", "mv /var/lib/kubelet/pki /srv/linked; ln -s /srv/linked /var/lib/kubelet/pki")
 	id := clusterID(t)
 
 	t.Log("a backup that fails stops the run")
@@ -66,20 +74,28 @@ func TestManualRestoresALargeBackupWithItsEncryptedSecret(t *testing.T) {
 	on(t, "cp1", "mv /root/encryption /etc/kubernetes/enc/config.yaml")
 	expect.Equal(t, fingerprint(t, "node1"), before)
 
-	expect.OK(t, teardown(t, "cluster", "--confirm", id, "--backup", "my-backups"), "~/my-backups/"+id+"-")
+	t.Log("neither a kill during the backup, nor one once cp1's credentials are gone, leaves a backup that cannot restore")
+	command := []string{"cluster", "--confirm", id, "--backup", "my-backups"}
+	killInside(t, "cp1", "dd", "belay-snapshot.db", command...)
+	expect.Contains(t, onWorkstation(t, "ls my-backups/*.partial"), "cp1.tar")
+	killInside(t, "cp1", "xargs", "tasks?kill", command...)
+	expect.OK(t, teardown(t, command...), "~/my-backups/"+id+"-", "the earlier backup stands")
 	backup := onlyBackup(t, "my-backups")
 	onWorkstation(t, `[ "$(stat -c %s "$1/etcd.db")" -gt $((64 << 20)) ]; grep -qa k8s:enc:aescbc "$1/etcd.db"; ! grep -qa xyzzy "$1/etcd.db"`, backup)
 	expectAllClean(t, machines...)
-	on(t, "cp1", "rm -r /etc/kubernetes/enc") // the administrator's own file stays, and must not be what saves the restore
+	// The administrator's own file and link stay, and must not be what saves the restore.
+	on(t, "cp1", "rm -r /etc/kubernetes/enc /var/lib/kubelet/pki /srv/linked")
 	restoreCp1(t, backup, readManual(t).unpackKubeadm)
 	expect.OK(t, kubectl(t, "kubeconfig-audit", "undo", "--yes"))
 	expectSecret(t)
 	expect.Equal(t, clusterID(t), id)
+	expectReadyAgain(t, "cp1")
 
 	t.Log("the machine alone, once its cluster is silent")
 	on(t, "cp1", "sed -i 's/:6443/:1/' /etc/kubernetes/kubelet.conf")
 	expect.Error(t, teardown(t, "host", "cp1", "--yes"), 3, "cluster-alive: cp1 is the node cp1 of the cluster at https://api.lab.internal:6443", "teardown node")
 	pin := on(t, "cp1", "kubeadm token create --print-join-command --ttl 1m; sed -i 's/:6443/:1/' /etc/kubernetes/admin.conf")
+	onWorkstation(t, "mv .kube/config silent.conf") // its context would show the cluster to be alive
 	hostID := expect.JSON[runDocument](t, expect.Exit(t, teardown(t, "host", "cp1", "--dry-run", "-o", "json"), 0)).ID
 	expect.Contains(t, pin, "sha256:"+hostID)
 	expect.Error(t, teardown(t, "host", "cp1", "--yes"), 2, "cp1 holds /var/lib/etcd/member", "--confirm ID")
@@ -90,8 +106,8 @@ func TestManualRestoresALargeBackupWithItsEncryptedSecret(t *testing.T) {
 	expectAllClean(t, "cp1")
 	onWorkstation(t, `ssh cp1 'sudo sh -c "mkdir /root/restore; cat >/root/restore/cp1.tar"' <"$1/cp1.tar"`, onlyBackup(t, "host-backups"))
 	on(t, "cp1", "rm -r /etc/kubernetes/enc; name=cp1\n"+readManual(t).unpackKubeadm+"start; rm -r /root/restore")
+	onWorkstation(t, "mv silent.conf .kube/config")
 	expectSecret(t)
 
-	expect.OK(t, teardown(t, alone[:4]...))
-	install(t.Context(), t)
+	expect.OK(t, workstation().With("KUBECONFIG=absent").Run(t.Context(), teardownLine(alone[:4])...))
 }

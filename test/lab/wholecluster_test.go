@@ -3,45 +3,12 @@
 package lab_test
 
 import (
-	"context"
 	"strings"
 	"testing"
 
 	"github.com/kubectl-belay/belay/test/internal/expect"
 	"github.com/kubectl-belay/belay/test/internal/workload"
 )
-
-var machines = []string{"cp1", "node1", "node2"}
-
-func removeHosts(ctx context.Context, t *testing.T, hosts ...string) {
-	for _, host := range hosts {
-		expect.OK(t, lab.Do(ctx, "remove", host))
-	}
-}
-
-// install builds the usual cluster, on whatever a teardown has left.
-func install(ctx context.Context, t *testing.T) {
-	t.Helper()
-	expect.OK(t, lab.Do(ctx, "create"))
-	expect.OK(t, lab.Do(ctx, "join", "node1"))
-	expect.OK(t, lab.Do(ctx, "join", "node2"))
-}
-
-// reinstall is install on new hosts.
-func reinstall(ctx context.Context, t *testing.T) {
-	removeHosts(ctx, t, "cp1", "cp2", "cp3", "node1", "node2")
-	install(ctx, t)
-}
-
-// endsWithTheUsualCluster is for a test that installs one as its last step.
-func endsWithTheUsualCluster(t *testing.T) {
-	on(t, "cp1", emptyCluster)
-	t.Cleanup(func() {
-		if t.Failed() {
-			reinstall(context.WithoutCancel(t.Context()), t)
-		}
-	})
-}
 
 func clusterID(t *testing.T) string {
 	return admin(t, "get", "namespace", "kube-system", "-o", "jsonpath={.metadata.uid}")[:8]
@@ -74,8 +41,10 @@ var farewells = workload.Pod("slow", "node2", `volumes: [{name: v, hostPath: {pa
 	workload.Pod("hooked", "node2", "volumes: [{name: v, hostPath: {path: /srv}}], containers: ["+
 		workload.Idle("volumeMounts: [{name: v, mountPath: /v}]", "lifecycle: {preStop: {exec: {command: [touch, /v/hooked]}}}")+"]")
 
+// Each of these leaves what the next one starts from, so their order saves installs.
+
 func TestClusterIsTornDownAndInstalledAgain(t *testing.T) {
-	endsWithTheUsualCluster(t)
+	takesTheClusterApart(t)
 	for range rounds(5) {
 		expect.OK(t, lab.Apply(t.Context(), farewells+"---\n{apiVersion: v1, kind: Service, metadata: {name: front}, spec: {type: LoadBalancer, ports: [{port: 80}]}}"))
 		sums, id := useNode1(t), clusterID(t)
@@ -99,7 +68,7 @@ func TestClusterIsTornDownAndInstalledAgain(t *testing.T) {
 		expect.OK(t, teardown(t, "cluster", "--confirm", id), "The cluster "+id+" was torn down on")
 
 		on(t, "node1", removeData)
-		install(t.Context(), t)
+		install(t)
 		expect.Error(t, teardown(t, "cluster", "--confirm", id), 2, "is not the ID of the cluster", "--dry-run")
 		expectOldKubeconfigIsMended(t, "old.conf")
 	}
@@ -116,21 +85,22 @@ func expectInOrder(t *testing.T, text string, parts ...string) {
 }
 
 func TestClusterTeardownResumesAfterAKillAtEveryStepEvenWithoutTheAPI(t *testing.T) {
-	endsWithTheUsualCluster(t)
-	expect.OK(t, lab.Do(t.Context(), "join", "cp2"))
+	takesTheClusterApart(t)
+	join(t, "cp2")
 	sums := useNode1(t)
 	command := []string{"cluster", "--confirm", clusterID(t), "--backup", "backups", "--parallel", "1"}
-	for _, line := range []string{
+	wake := suspendAfter(t, "cluster: recording", command...)
+	for _, line := range someOrAll(4,
 		"cluster: backing up", "cluster: releasing", "node2: cordoning", "cluster: recording",
 		"node1: stopping the kubelet", "node1: stopping containers", "node1: unmounting", "node1: deleting state", "node1: cleaning the network", "node2: verifying",
 		"cp2: stopping the kubelet", "cp2: stopping containers", "cp2: unmounting", "cp2: deleting state", "cp1: stopping containers",
-	} {
+	) {
 		killAt(t, line, command...)
 		expect.Contains(t, onWorkstation(t, "cat .kube/config"), "client-key-data")
 	}
 	reboot(t, "cp1")
 	expect.OK(t, teardown(t, append(command, "--dry-run")...), "from its record, since the API does not answer", "node1 is done")
-	for _, line := range []string{"cp1: unmounting", "cp1: deleting state", "cp1: cleaning the network", "cluster: retiring|was torn down"} {
+	for _, line := range someOrAll(2, "cp1: unmounting", "cp1: deleting state", "cp1: cleaning the network", "cluster: retiring") {
 		killAt(t, line, command...)
 	}
 	expect.OK(t, teardown(t, command...), "torn down", "backup  ")
@@ -139,16 +109,23 @@ func TestClusterTeardownResumesAfterAKillAtEveryStepEvenWithoutTheAPI(t *testing
 	expect.Equal(t, onWorkstation(t, "kubectl config get-contexts -o name; rm -r backups"), "")
 
 	on(t, "node1", removeData)
-	removeHosts(t.Context(), t, "cp2")
-	install(t.Context(), t)
+	install(t)
+
+	t.Log("the very first run wakes, now that a new cluster runs")
+	expectUntouched := runScratchPod(t)
+	expect.Exit(t, wake(), 1, "node1 stopped at stop-kubelet", "lost its claim on the machine")
+	expectUntouched()
 }
 
+// quickly is for a run that waits out a machine which is off. A busy one still answers within it.
+const quickly = "--ssh-timeout=5s"
+
 func TestRecordNeverAppliesToANewClusterOnTheSameMachines(t *testing.T) {
-	endsWithTheUsualCluster(t)
+	takesTheClusterApart(t)
 	old := clusterID(t)
 	expect.OK(t, lab.Do(t.Context(), "stop", "node2"))
-	expect.Error(t, teardown(t, "cluster", "--confirm", old), 3, "host-unreachable", "--skip-unreachable")
-	killAt(t, "node1: stopping", "cluster", "--confirm", old, "--skip-unreachable")
+	expect.Error(t, teardown(t, "cluster", "--confirm", old, quickly), 3, "host-unreachable", "--skip-unreachable")
+	killAt(t, "node1: stopping", "cluster", "--confirm", old, "--skip-unreachable", quickly)
 
 	t.Log("the hardest case: the same CA, the machine's record still there, and an API that is down")
 	on(t, "cp1", `cp -a /etc/kubernetes/pki/ca.* /root; kubeadm reset --force >/dev/null 2>&1; mkdir -p /etc/kubernetes/pki; mv /root/ca.* /etc/kubernetes/pki`)
@@ -164,10 +141,10 @@ func TestRecordNeverAppliesToANewClusterOnTheSameMachines(t *testing.T) {
 
 	t.Log("a machine that is skipped is left to the command in the summary")
 	expect.OK(t, teardown(t, "host", "node1", "--yes"))
-	expect.OK(t, lab.Do(t.Context(), "join", "node1"))
+	join(t, "node1")
 	expect.OK(t, lab.Do(t.Context(), "stop", "node1"))
 	on(t, "cp1", "echo precious >/srv/etcd/mine")
-	result := expect.Exit(t, teardown(t, "cluster", "--confirm", id, "--skip-unreachable"), 0, "node1 was skipped", "but for 1 machine", "so move /srv/etcd/mine away first")
+	result := expect.Exit(t, teardown(t, "cluster", "--confirm", id, "--skip-unreachable", quickly), 0, "node1 was skipped", "but for 1 machine", "so move /srv/etcd/mine away first")
 	for _, host := range []string{"node1", "node2"} {
 		expect.OK(t, lab.Do(t.Context(), "start", host))
 		on(t, host, "systemctl start containerd")
@@ -176,15 +153,13 @@ func TestRecordNeverAppliesToANewClusterOnTheSameMachines(t *testing.T) {
 	expect.OK(t, teardown(t, "host", "node2", "--yes"))
 	expectAllClean(t, machines...)
 	on(t, "cp1", "rm /srv/etcd/mine")
-	install(t.Context(), t)
 }
 
 func TestExternalEtcdIsLeftAlone(t *testing.T) {
-	endsWithTheUsualCluster(t)
-	expect.OK(t, teardown(t, "cluster", "--confirm", clusterID(t), "--keep-kubeconfig"))
-	expect.Contains(t, onWorkstation(t, "cat .kube/config"), "client-key-data")
+	withCleanMachines(t)
+	removeHosts(t, "cp3")
 	expect.OK(t, lab.DoWith(t.Context(), "LAB_EXTERNAL_ETCD=cp3", "create"))
-	expect.OK(t, lab.Do(t.Context(), "join", "cp2"))
+	join(t, "cp2")
 	const state = "systemctl show etcd -p MainPID -p ActiveState; ls /var/lib/etcd /etc/etcd"
 	id, before := clusterID(t), on(t, "cp3", state)
 
@@ -195,7 +170,7 @@ func TestExternalEtcdIsLeftAlone(t *testing.T) {
 	expect.Error(t, teardown(t, "cluster", "--confirm", id, "--ssh-host", "cp3"), 3, "cp3 is not proved to be a controller of this cluster: it runs no control plane", "--ssh-host")
 
 	t.Log("a control plane that is skipped keeps the cluster alive, though not at the kubeconfig's server")
-	expect.OK(t, lab.Do(t.Context(), "join", "cp2"))
+	join(t, "cp2")
 	on(t, "cp2", "systemctl stop ssh")
 	expect.Exit(t, teardown(t, "cluster", "--confirm", id, "--skip-unreachable"), 1, "✓ cp1", "the cluster still answers", "kubectl teardown host cp2 --confirm")
 	expect.Contains(t, onWorkstation(t, "cat .kube/config"), "client-key-data")
@@ -205,6 +180,5 @@ func TestExternalEtcdIsLeftAlone(t *testing.T) {
 	expect.OK(t, teardown(t, "host", "cp3", "--yes"), "nothing of Kubernetes left")
 	expect.Equal(t, on(t, "cp3", state), before)
 
-	removeHosts(t.Context(), t, "cp1", "cp2", "cp3")
-	install(t.Context(), t)
+	removeHosts(t, "cp1", "cp2", "cp3")
 }
