@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/kubectl-belay/belay/test/internal/expect"
+	"github.com/kubectl-belay/belay/test/internal/workload"
 )
 
 // replaceFile gives a file on a host other content until the test ends, or until the file is gone.
@@ -119,4 +120,22 @@ func TestFullOrReadOnlyDiskBlocksAndAFullOneHasAWayThrough(t *testing.T) {
 	killAt(t, "node1: stopping containers", throughIt...)
 	expect.OK(t, teardown(t, throughIt...), "torn down and verified", "lab/data (volume data)", "only until it reboots")
 	expect.Equal(t, on(t, "node1", "cat /var/lib/cni/networks/lab/data/file"), "precious")
+}
+
+// Here the runtime and the kubelet have no room either, so no pod is ever reported to have stopped.
+func TestNodeWhoseWholeDiskIsFullIsTornDown(t *testing.T) {
+	withWorkers(t)
+	removeHosts(t, "node3")
+	t.Cleanup(func() { removeHosts(t, "node3") })
+	expect.OK(t, lab.Do(t.Context(), "provision", "node3"))
+	on(t, "node3", `systemctl stop containerd kubelet; mkdir /mnt/disk; mount -t tmpfs -o size=64m disk /mnt/disk
+		cp -a /var/lib/containerd /mnt/disk; mount --bind /mnt/disk /var/lib; systemctl start containerd`)
+	join(t, "node3")
+	expect.OK(t, lab.Apply(t.Context(), workload.Pod("last", "node3", "containers: ["+workload.Idle()+"]")))
+	admin(t, "wait", "--timeout", "3m", "--for", "condition=Ready", "pod/last")
+	on(t, "node3", "cat /dev/zero >/var/lib/ballast 2>/dev/null || :")
+
+	expect.Error(t, teardown(t, "node", "node3", "--force", "--yes"), 3, "disk-full: /var/lib/belay on node3", "--allow disk-full")
+	expect.OK(t, teardown(t, "node", "node3", "--force", "--yes", "--allow", "disk-full", "--timeout", "3m"), "evicted  1 pod")
+	expectClean(t, "node3")
 }

@@ -59,8 +59,11 @@ func (e Evictor) AwaitDetach(ctx context.Context, job *wipe.Job) error {
 	})
 }
 
-// Confirms says that a kubelet is there to see a pod out.
-func Confirms(n inventory.Node) bool { return drain.IsReady(n.Object) && hasKubelet(n) }
+// Confirms says that a kubelet is there to see a pod out. On a full disk, the runtime cannot record
+// that a container has ended, so the kubelet would never say so.
+func Confirms(n inventory.Node) bool {
+	return drain.IsReady(n.Object) && hasKubelet(n) && len(n.Machine.Survey.Full) == 0
+}
 
 // hasKubelet is taken on trust where the machine is left alone.
 func hasKubelet(n inventory.Node) bool { return !n.Machine.Visited || n.Machine.HasWorkingKubelet() }
