@@ -91,7 +91,8 @@ func parsePodTarget(text, port string) (pods.Target, error) {
 		}
 	}
 	kind, name, _ := strings.Cut(text, "/")
-	switch target.Kind, target.Name = kinds[kind], name; target.Kind {
+	target.Kind, target.Name = kinds[kind], name
+	switch target.Kind {
 	case "":
 		return target, fmt.Errorf("%q is not pod, svc, deploy, sts or selector", kind)
 	case pods.Selector:

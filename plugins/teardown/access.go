@@ -55,7 +55,8 @@ func (a *access) toMachines(dests map[string]sshclient.Route) teardown.Access {
 func (a *access) toCluster(ctx context.Context, target *kubeconfig.Target, dests map[string]sshclient.Route) (teardown.Access, error) {
 	access := a.toMachines(dests)
 	var err error
-	if access.Config, err = a.connectAPI(ctx, target); len(a.route.Via) > 0 {
+	access.Config, err = a.connectAPI(ctx, target)
+	if len(a.route.Via) > 0 {
 		access.Bastion, access.Dial = a.route.Via.String(), a.router.Hosts(a.route)
 	}
 	return access, err
@@ -91,7 +92,8 @@ func (a *access) connectAPI(ctx context.Context, target *kubeconfig.Target) (*re
 	if err != nil {
 		return nil, cli.Hint(cli.Usage(err), "kubectl kubeconfig-audit names the cause")
 	}
-	if a.route, err = a.router.Resolve(target); err != nil {
+	a.route, err = a.router.Resolve(target)
+	if err != nil {
 		return nil, cli.Usage(err)
 	}
 	dial, err := a.router.API(ctx, a.route)

@@ -76,7 +76,8 @@ func (p *plugin) runCluster(command *cobra.Command, o *clusterOptions) error {
 	target, noTarget := p.kube.Select()
 	if noTarget == nil {
 		request.Access, err = access.toCluster(ctx, target, dests)
-	} else if access.route, err = access.router.ResolveWithoutCluster(); err == nil {
+	} else {
+		access.route, err = access.router.ResolveWithoutCluster()
 		request.Access = access.toMachines(dests)
 	}
 	if err != nil {
@@ -114,7 +115,8 @@ func (p *plugin) clusterRequest(o *clusterOptions) (request teardown.ClusterRequ
 		return request, nil, fmt.Errorf("--install-dir %s is not a folder", o.installDir)
 	}
 	request = teardown.ClusterRequest{ID: string(p.id), SkipUnreachable: o.skipUnreachable, BackupDir: string(p.backup)}
-	if request.GracePeriod, err = o.check(); err != nil {
+	request.GracePeriod, err = o.check()
+	if err != nil {
 		return request, nil, err
 	}
 	request.Allow, err = o.allow.codes()
@@ -129,7 +131,8 @@ func (p *plugin) clusterRequest(o *clusterOptions) (request teardown.ClusterRequ
 		} else if name == "" {
 			return request, nil, fmt.Errorf("--ssh-host %s names no node", value)
 		}
-		if dests[name], err = route.ParseMachine(dest); err != nil {
+		dests[name], err = route.ParseMachine(dest)
+		if err != nil {
 			return request, nil, err
 		}
 	}

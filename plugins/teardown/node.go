@@ -85,7 +85,8 @@ func (p *plugin) runNode(command *cobra.Command, o *nodeOptions, names []string)
 	if err != nil {
 		return cli.Usage(err)
 	}
-	if request.Access, err = access.toCluster(ctx, target, dests); err != nil {
+	request.Access, err = access.toCluster(ctx, target, dests)
+	if err != nil {
 		return err
 	}
 
@@ -110,12 +111,14 @@ func (o *nodeOptions) request(names []string) (request teardown.Request, err err
 		return request, errors.New("both names and -l choose the nodes")
 	case o.selector != "":
 		// One that is only spaces would match every node.
-		if request.Selector, err = labels.Parse(o.selector); err != nil || request.Selector.Empty() {
+		request.Selector, err = labels.Parse(o.selector)
+		if err != nil || request.Selector.Empty() {
 			return request, cli.Hint(fmt.Errorf("%q is not a label selector", o.selector), "write it as in kubectl: -l pool=old")
 		}
 	}
 	request.Names, request.Policy = nodeNames(names), o.policy
-	if request.Policy.GracePeriod, err = o.check(); err != nil {
+	request.Policy.GracePeriod, err = o.check()
+	if err != nil {
 		return request, err
 	}
 	request.Policy.Allow, err = o.allow.codes()
@@ -145,7 +148,8 @@ func parseSSHHosts(values, names []string) (map[string]sshclient.Route, error) {
 			return nil, fmt.Errorf("--ssh-host is for %q, which is not among the nodes", node)
 		}
 		var err error
-		if dests[node], err = route.ParseMachine(dest); err != nil {
+		dests[node], err = route.ParseMachine(dest)
+		if err != nil {
 			return nil, err
 		}
 	}

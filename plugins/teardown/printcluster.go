@@ -42,7 +42,8 @@ func printClusterPlan(out *console.Stream, plan *teardown.Plan, j job) {
 	printNodePlans(out, plan, j, inFull)
 
 	after.add("retire", credentialLines(cluster.Retire)...)
-	if after.add("keep", credentialLines(cluster.Keep)...); len(after) > 0 {
+	after.add("keep", credentialLines(cluster.Keep)...)
+	if len(after) > 0 {
 		out.Printf("Plan for %s, once the machines are done:\n", out.Strong("this workstation"))
 		out.Table(indent, after)
 	}
@@ -90,7 +91,8 @@ func stayingLines(cluster *teardown.ClusterPlan) []string {
 func credentialLines(credentials []teardown.Credential) []string {
 	lines := make([]string, len(credentials))
 	for i, c := range credentials {
-		if lines[i] = console.ShortPath(c.Path); c.Kind != "" {
+		lines[i] = console.ShortPath(c.Path)
+		if c.Kind != "" {
 			lines[i] = fmt.Sprintf("the %s %q in %s", c.Kind, c.Name, lines[i])
 		}
 		if c.Reason != "" {

@@ -85,7 +85,8 @@ func (s *Stream) paint(attribute color.Attribute, text string) Styled {
 func (s *Stream) Printf(format string, args ...any) {
 	cleaned := make([]any, len(args))
 	for i, arg := range args {
-		if cleaned[i] = arg; !isStyled(arg) {
+		cleaned[i] = arg
+		if !isStyled(arg) {
 			cleaned[i] = Clean(fmt.Sprint(arg))
 		}
 	}

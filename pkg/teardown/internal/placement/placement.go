@@ -25,7 +25,8 @@ type amounts map[corev1.ResourceName]int64
 func amountsOf(list corev1.ResourceList) amounts {
 	a := amounts{}
 	for name, quantity := range list {
-		if a[name] = quantity.Value(); name == corev1.ResourceCPU {
+		a[name] = quantity.Value()
+		if name == corev1.ResourceCPU {
 			a[name] = quantity.MilliValue()
 		}
 	}

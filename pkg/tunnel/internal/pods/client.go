@@ -42,7 +42,8 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.core, err = core.NewForConfigAndClient(c.config, shared); err != nil {
+	c.core, err = core.NewForConfigAndClient(c.config, shared)
+	if err != nil {
 		return nil, err
 	}
 	c.apps, err = apps.NewForConfigAndClient(c.config, shared)

@@ -49,7 +49,8 @@ func newStream(session httpstream.Connection, to endpoint) (*stream, error) {
 		text, _ := io.ReadAll(io.LimitReader(complaints, maxComplaintSize))
 		s.complaint <- string(text)
 	}()
-	if s.data, err = create(core.StreamTypeData); err != nil {
+	s.data, err = create(core.StreamTypeData)
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -58,7 +59,8 @@ func newStream(session httpstream.Connection, to endpoint) (*stream, error) {
 // Read ignores a complaint about a connection that has worked: a client that just quits causes one.
 func (s *stream) Read(into []byte) (int, error) {
 	n, err := s.data.Read(into)
-	if s.answered = s.answered || n > 0; err == nil || s.answered {
+	s.answered = s.answered || n > 0
+	if err == nil || s.answered {
 		return n, err
 	}
 	select {
