@@ -38,18 +38,23 @@ type Server struct {
 	Address   string
 	CA, Admin pki.Pair
 	Client    kubernetes.Interface
-	daemons   []*daemon.Daemon
+
+	bin, dir string
+	// serving is the server's own certificate, which a client may pin.
+	serving pki.Pair
+	daemons []*daemon.Daemon
 }
 
 // Start runs the programs of the folder bin, with their files in dir, and returns once the server is ready.
 func Start(ctx context.Context, bin, dir string, options Options) (*Server, error) {
-	s := &Server{CA: options.CA}
+	s := &Server{CA: options.CA, bin: bin, dir: dir}
 	if s.CA.Certificate == nil {
 		s.CA = pki.NewCA("kubernetes")
 	}
 	if options.Serving.Certificate == nil {
 		options.Serving = s.CA.Issue(pki.Request{Name: "kube-apiserver", Hosts: []string{"api.lab.internal", "127.0.0.1"}})
 	}
+	s.serving = options.Serving
 	s.Admin = s.CA.Issue(pki.Request{Name: "kubernetes-admin", Groups: []string{"system:masters"}})
 	if err := s.start(ctx, bin, dir, options); err != nil {
 		s.Stop()
@@ -115,7 +120,7 @@ func (s *Server) start(ctx context.Context, bin, dir string, options Options) er
 // URL is the server's, for a kubeconfig.
 func (s *Server) URL() string { return "https://" + s.Address }
 
-// Stop kills the server and its etcd.
+// Stop kills the server, its etcd and its signer.
 func (s *Server) Stop() {
 	for _, d := range s.daemons {
 		d.Stop()
