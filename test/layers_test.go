@@ -34,9 +34,9 @@ var layers = map[string][][]string{
 		{"distro", "containers"},
 		{"systemd"},
 		{"step", "remote"},
-		{"model", "backup", "balancers", "placement"},
+		{"model", "backup", "balancers", "placement", "storage"},
 		{"etcd", "drain", "network", "state"},
-		{"program"},
+		{"program", "await"},
 		{"mounts"},
 	},
 }

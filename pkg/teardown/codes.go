@@ -11,6 +11,7 @@ const (
 	EmptyDirData         = model.EmptyDirData
 	DisruptionBudget     = model.DisruptionBudget
 	LocalVolume          = model.LocalVolume
+	LastReplica          = model.LastReplica
 	NoCapacity           = model.NoCapacity
 	NodeNotFound         = model.NodeNotFound
 	Forbidden            = model.Forbidden
@@ -43,6 +44,7 @@ const (
 	StepBackup       = model.StepBackup
 	StepBalancers    = model.StepBalancers
 	StepCordon       = model.StepCordon
+	StepVolumeUsers  = model.StepVolumeUsers
 	StepEvict        = model.StepEvict
 	StepDetach       = model.StepDetach
 	StepRecord       = model.StepRecord

@@ -70,6 +70,7 @@ func printNodePlans(out *console.Stream, plan *teardown.Plan, j job, level detai
 		if !node.Absent {
 			out.Table(indent, planRows(node, plan, j, level))
 		}
+		printNotes(out, node.Notes)
 		if node.Machine != nil {
 			printNotes(out, node.Machine.Notes)
 		}
@@ -88,6 +89,7 @@ func planRows(node teardown.NodePlan, plan *teardown.Plan, j job, level detail) 
 		rows.add("cordon", "the Node")
 	}
 	rows.add("evict", pods(node.Evict)...)
+	rows.add("wait", prefixed("for ", node.Waits)...)
 	rows.addEtcd(node.Etcd)
 	switch machine := node.Machine; {
 	case node.Skipped != "":

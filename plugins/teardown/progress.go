@@ -16,6 +16,7 @@ const waitNoticeGap = 5 * time.Second
 var stepWords = map[teardown.Step]string{
 	teardown.StepPreflight:    "looking",
 	teardown.StepCordon:       "cordoning",
+	teardown.StepVolumeUsers:  "stopping the pods that use volumes",
 	teardown.StepEvict:        "evicting pods",
 	teardown.StepDetach:       "checking that volumes have detached",
 	teardown.StepBackup:       "backing up",

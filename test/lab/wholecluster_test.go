@@ -49,6 +49,7 @@ func TestClusterIsTornDownAndInstalledAgain(t *testing.T) {
 		expect.OK(t, lab.Apply(t.Context(), farewells+"---\n{apiVersion: v1, kind: Service, metadata: {name: front}, spec: {type: LoadBalancer, ports: [{port: 80}]}}"))
 		sums, id := useNode1(t), clusterID(t)
 		admin(t, "wait", "--timeout", "3m", "--for", "condition=Ready", "pod/slow", "pod/hooked")
+		expectLastWrite := useServedVolume(t)
 		onWorkstation(t, "cp .kube/config old.conf")
 
 		before := fingerprint(t, "cp1") + fingerprint(t, "node1")
@@ -61,6 +62,7 @@ func TestClusterIsTornDownAndInstalledAgain(t *testing.T) {
 		result := expect.Exit(t, teardown(t, "cluster", "--confirm", id), 0, "The cluster "+id+" is torn down", "/var/lib/kubelet/plugins/store/volume")
 		t.Log(result.Output)
 		expectInOrder(t, result.Stderr, "releasing load balancers", "node2: stopping the kubelet", "node1: verifying", "cp1: stopping the kubelet", "retiring")
+		expectLastWrite()
 		expectAllClean(t, machines...)
 		expect.Equal(t, checksums(t, dataFolders), sums)
 		on(t, "node2", "rm /srv/slow /srv/hooked")

@@ -62,11 +62,11 @@ func TestBudgetThatNeedsTimeIsNamedAndWaitedFor(t *testing.T) {
 	u := newUser(t)
 	u.create(node("patient", "", "", ""), pod("patient", "patient", "ReplicaSet", ""),
 		budget("shop", "patient", "minAvailable: 1", "expectedPods: 2, currentHealthy: 1, desiredHealthy: 1, disruptionsAllowed: 0"))
-	const waiting = `waiting for leave to evict default/patient \(The disruption budget shop needs 1 healthy`
+	const waiting = `waiting for the budget "shop" to allow evicting default/patient \(The disruption budget shop needs 1 healthy`
 	process := u.startTeardown("patient")
 	expect.Output(t, process.Output, waiting)
 	expect.NoError(t, process.Signal(syscall.SIGINT))
-	expect.Exit(t, process.Wait(), 1, "patient stopped at evict: interrupted while waiting for leave", "run the same command again")
+	expect.Exit(t, process.Wait(), 1, "patient stopped at evict: interrupted while waiting for the budget", "run the same command again")
 	expect.Exit(t, u.startTeardown("patient", "--timeout", "1s").Wait(), 1, "timed out after 1s")
 
 	process = u.startTeardown("patient")

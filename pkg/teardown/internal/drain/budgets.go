@@ -1,7 +1,11 @@
 package drain
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -24,10 +28,8 @@ func BudgetsOf(pod *corev1.Pod, budgets []*policyv1.PodDisruptionBudget) []*poli
 // NeverAllows says whether the budget would refuse the pod's eviction even with all of its pods
 // healthy. lost is the number of its pods that go before this one, and that nothing replaces.
 func NeverAllows(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod, lost int) bool {
-	ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-	if policy := budget.Spec.UnhealthyPodEvictionPolicy; !ready && policy != nil && *policy == policyv1.AlwaysAllow {
+	policy := budget.Spec.UnhealthyPodEvictionPolicy
+	if !IsServing(pod) && policy != nil && *policy == policyv1.AlwaysAllow {
 		return false
 	}
 	// The spec decides where it can, since the status may be out of date.
@@ -43,4 +45,31 @@ func NeverAllows(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod, lost int
 	}
 	needed, err := intstr.GetScaledValueFromIntOrPercent(least, expected, true)
 	return err == nil && expected-lost <= needed
+}
+
+// Lifting says who removes the budget during a drain, and when. It is "" where nobody is known to.
+func Lifting(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) string {
+	switch {
+	case IsInstanceManager(pod) && budget.Name == pod.Name:
+		return "Longhorn lifts it once the node's volumes have detached, and each has a good replica elsewhere"
+	case IsOSD(pod) && strings.HasPrefix(budget.Name, OSDApp):
+		return "Rook lifts it once Ceph is healthy without this OSD"
+	}
+	return ""
+}
+
+// BudgetWait completes "waiting for". It takes the pod's budgets, and what the API server has said, if anything.
+func BudgetWait(pod *corev1.Pod, budgets []*policyv1.PodDisruptionBudget, refusal string) string {
+	if len(budgets) > 1 {
+		var names []string
+		for _, budget := range budgets {
+			names = append(names, strconv.Quote(budget.Name))
+		}
+		return fmt.Sprintf("all but one of the budgets %s to release %s", strings.Join(names, " and "), Name(pod))
+	}
+	words := fmt.Sprintf("the budget %q to allow evicting %s", budgets[0].Name, Name(pod))
+	if why := cmp.Or(Lifting(budgets[0], pod), refusal); why != "" {
+		words += " (" + why + ")"
+	}
+	return words
 }

@@ -3,69 +3,97 @@ package drain
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubectl-belay/belay/pkg/internal/kubeapi"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/await"
 )
 
 const csiPrefix = "kubernetes.io/csi/"
 
-// AwaitDetach waits until the node holds no CSI volume but those of the pods that are still on it.
+// AwaitDetach waits until the node holds no CSI volume but those of the pods that still run on it.
 // A volume that is still attached when its Node goes can stay stuck to the machine.
 func (d *Drain) AwaitDetach(ctx context.Context, volumes []*corev1.PersistentVolume) error {
-	var held string
-	for pause := firstPause; ; {
-		now, err := d.heldVolume(ctx, volumes)
-		if err == nil && now == "" {
-			return nil
+	return await.Until(ctx, d.Report, func(ctx context.Context) (string, error) {
+		held, err := d.heldVolumes(ctx, volumes)
+		if err != nil || len(held) == 0 {
+			return "", err
 		}
-		if err == nil {
-			if now != held {
-				d.Report(now+" to detach", false)
+		pods, _, err := List(ctx, d.Client, d.Node)
+		if err != nil {
+			return "", err
+		}
+		var staying, waits []string
+		for _, pod := range slices.DeleteFunc(pods, Finished) {
+			staying = append(staying, Claims(pod)...)
+		}
+		for _, name := range slices.Sorted(maps.Keys(held)) {
+			if !mayBeInUse(name, volumes, staying) {
+				waits = append(waits, "volume "+name+" to detach"+held[name])
 			}
-			held, err = now, sleep(ctx, &pause)
 		}
-		if err != nil && ctx.Err() != nil && held != "" {
-			return fmt.Errorf("%w while waiting for %s to detach", context.Cause(ctx), held)
-		} else if err != nil {
-			return err
-		}
-	}
+		return JoinWaits(waits), nil
+	})
 }
 
-func (d *Drain) heldVolume(ctx context.Context, volumes []*corev1.PersistentVolume) (string, error) {
+// mayBeInUse takes the claims of the pods that stay. A volume that is not known may be any of them.
+func mayBeInUse(name string, volumes []*corev1.PersistentVolume, staying []string) bool {
+	for _, volume := range volumes {
+		if volume.Name == name {
+			return slices.Contains(staying, ClaimOf(volume))
+		}
+	}
+	return len(staying) > 0
+}
+
+// heldVolumes gives, by volume, what its driver says of the detach. The Node's status drops a volume when its
+// detach starts, and the VolumeAttachment goes when that has ended.
+func (d *Drain) heldVolumes(ctx context.Context, volumes []*corev1.PersistentVolume) (map[string]string, error) {
 	node, err := d.Client.CoreV1().Nodes().Get(ctx, d.Node, metav1.GetOptions{})
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	held := slices.Clone(node.Status.VolumesInUse)
+	held := map[string]string{}
+	for _, name := range node.Status.VolumesInUse {
+		held[volumeName(name, volumes)] = ""
+	}
 	for _, attached := range node.Status.VolumesAttached {
-		held = append(held, attached.Name)
+		held[volumeName(attached.Name, volumes)] = ""
 	}
-	if len(held) == 0 {
-		return "", nil
-	}
-	pods, _, err := List(ctx, d.Client, d.Node)
-	if err != nil {
-		return "", err
-	}
-	var staying []string
-	for _, pod := range pods {
-		staying = append(staying, Claims(pod)...)
-	}
-	for _, name := range held {
-		at := slices.IndexFunc(volumes, func(volume *corev1.PersistentVolume) bool {
-			csi := volume.Spec.CSI
-			return csi != nil && string(name) == csiPrefix+csi.Driver+"^"+csi.VolumeHandle
-		})
-		if at >= 0 && !slices.Contains(staying, ClaimOf(volumes[at])) {
-			return "volume " + volumes[at].Name, nil
+	err = kubeapi.EachItem(ctx, d.Client.StorageV1().VolumeAttachments().List, func(a *storagev1.VolumeAttachment) {
+		if a.Spec.NodeName != d.Node {
+			return
 		}
-		if at < 0 && len(staying) == 0 {
-			return "volume " + strings.TrimPrefix(string(name), csiPrefix), nil
+		name := a.Name
+		if source := a.Spec.Source.PersistentVolumeName; source != nil {
+			name = *source
+		}
+		held[name] = ""
+		if failure := a.Status.DetachError; failure != nil {
+			held[name] = fmt.Sprintf(" (the VolumeAttachment %s says: %s)", a.Name, failure.Message)
+		}
+	})
+	if !apierrors.IsForbidden(err) {
+		return held, err
+	}
+	if slices.ContainsFunc(volumes, func(volume *corev1.PersistentVolume) bool { return volume.Spec.CSI != nil }) {
+		d.Note("Whether its volumes have finished detaching is unknown, since you may not list volumeattachments.")
+	}
+	return held, nil
+}
+
+func volumeName(name corev1.UniqueVolumeName, volumes []*corev1.PersistentVolume) string {
+	for _, volume := range volumes {
+		if csi := volume.Spec.CSI; csi != nil && string(name) == csiPrefix+csi.Driver+"^"+csi.VolumeHandle {
+			return volume.Name
 		}
 	}
-	return "", nil
+	return strings.TrimPrefix(string(name), csiPrefix)
 }

@@ -3,7 +3,9 @@ package drain
 
 import (
 	"slices"
+	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -60,12 +62,31 @@ func ClaimOf(volume *corev1.PersistentVolume) string {
 	return ""
 }
 
-// Priority is 0 for a pod that has none.
-func Priority(pod *corev1.Pod) int32 {
-	if pod.Spec.Priority == nil {
-		return 0
+// IsHeld says that a deleted pod has stopped, and that only a finalizer keeps it listed. The kubelet
+// takes the grace period to 0 once it has unmounted the pod's volumes.
+func IsHeld(pod *corev1.Pod) bool {
+	grace := pod.DeletionGracePeriodSeconds
+	if grace == nil || len(pod.Finalizers) == 0 || !Finished(pod) {
+		return false
 	}
-	return *pod.Spec.Priority
+	return *grace == 0 || len(Claims(pod)) == 0
+}
+
+// HeldNote is "" unless the pod IsHeld. The Job controller removes its own finalizer within moments.
+func HeldNote(pod *corev1.Pod) string {
+	isJobs := func(finalizer string) bool { return finalizer == batchv1.JobTrackingFinalizer }
+	finalizers := slices.DeleteFunc(slices.Clone(pod.Finalizers), isJobs)
+	if !IsHeld(pod) || len(finalizers) == 0 {
+		return ""
+	}
+	return Name(pod) + " has stopped, and only the finalizer " + strings.Join(finalizers, " and ") +
+		" keeps it listed. It is not waited for, and the finalizer stays."
+}
+
+// IsServing says that the pod is Ready, and has not been told to stop.
+func IsServing(pod *corev1.Pod) bool {
+	isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
+	return pod.DeletionTimestamp == nil && !Finished(pod) && slices.ContainsFunc(pod.Status.Conditions, isReady)
 }
 
 // IsReady says whether the node's kubelet is reporting, and well.

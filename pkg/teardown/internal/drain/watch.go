@@ -5,13 +5,14 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/await"
 )
 
 // List gives the node's pods, and the version to watch them from.
@@ -20,14 +21,20 @@ func List(ctx context.Context, client kubernetes.Interface, node string) (pods [
 	if err != nil {
 		return nil, "", err
 	}
-	for i := range list.Items {
-		pods = append(pods, &list.Items[i])
-	}
-	return pods, list.ResourceVersion, nil
+	return Pointers(list.Items), list.ResourceVersion, nil
 }
 
-// remaining is the pods that have not gone yet. It goes by UID, since a StatefulSet's
-// replacement has the same name.
+// Pointers gives one to each of a list's items.
+func Pointers[Item any](items []Item) []*Item {
+	pointers := make([]*Item, len(items))
+	for i := range items {
+		pointers[i] = &items[i]
+	}
+	return pointers
+}
+
+// remaining is the pods that have not gone yet, as they were last seen. It goes by UID, since a
+// StatefulSet's replacement has the same name.
 type remaining struct {
 	mutex   sync.Mutex
 	pods    map[types.UID]*corev1.Pod
@@ -42,13 +49,35 @@ func newRemaining(pods []*corev1.Pod) *remaining {
 	return r
 }
 
-func (r *remaining) drop(gone func(types.UID) bool) {
+// update takes nil for a pod that has gone. One that only a finalizer holds counts as gone.
+func (r *remaining) update(uid types.UID, now *corev1.Pod) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	maps.DeleteFunc(r.pods, func(uid types.UID, _ *corev1.Pod) bool { return gone(uid) })
+	switch {
+	case r.pods[uid] == nil:
+		return
+	case now == nil || IsHeld(now):
+		delete(r.pods, uid)
+	default:
+		r.pods[uid] = now
+	}
 	select {
 	case r.changed <- struct{}{}:
 	default:
+	}
+}
+
+// replace takes all the pods that the node has now.
+func (r *remaining) replace(pods []*corev1.Pod) {
+	r.mutex.Lock()
+	uids := slices.Collect(maps.Keys(r.pods))
+	r.mutex.Unlock()
+	listed := map[types.UID]*corev1.Pod{}
+	for _, pod := range pods {
+		listed[pod.UID] = pod
+	}
+	for _, uid := range uids {
+		r.update(uid, listed[uid])
 	}
 }
 
@@ -56,52 +85,44 @@ func (r *remaining) drop(gone func(types.UID) bool) {
 func (r *remaining) of(pods []*corev1.Pod) []*corev1.Pod {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return r.pods[pod.UID] == nil })
+	var left []*corev1.Pod
+	for _, pod := range pods {
+		if latest := r.pods[pod.UID]; latest != nil {
+			left = append(left, latest)
+		}
+	}
+	return left
 }
 
 // follow watches until the context ends, and lists again whenever the watch breaks.
 func (r *remaining) follow(ctx context.Context, client kubernetes.Interface, node, version string) {
-	for pause := firstPause; ctx.Err() == nil; {
+	var backoff await.Backoff
+	for ctx.Err() == nil {
 		r.watch(ctx, client, node, version)
-		_ = sleep(ctx, &pause)
+		_ = backoff.Sleep(ctx)
 		if pods, listed, err := List(ctx, client, node); err == nil {
 			version = listed
-			r.drop(func(uid types.UID) bool {
-				return !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.UID == uid })
-			})
+			r.replace(pods)
 		}
 	}
 }
 
 func (r *remaining) watch(ctx context.Context, client kubernetes.Interface, node, version string) {
-	watcher, err := client.CoreV1().Pods("").Watch(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node, ResourceVersion: version})
+	options := metav1.ListOptions{FieldSelector: "spec.nodeName=" + node, ResourceVersion: version}
+	watcher, err := client.CoreV1().Pods("").Watch(ctx, options)
 	if err != nil {
 		return
 	}
 	defer watcher.Stop()
 	for event := range watcher.ResultChan() {
-		if pod, isPod := event.Object.(*corev1.Pod); isPod && event.Type == watch.Deleted {
-			r.drop(func(uid types.UID) bool { return uid == pod.UID })
-		} else if event.Type == watch.Error {
-			break
+		pod, isPod := event.Object.(*corev1.Pod)
+		switch {
+		case !isPod:
+			return
+		case event.Type == watch.Deleted:
+			r.update(pod.UID, nil)
+		default:
+			r.update(pod.UID, pod)
 		}
-	}
-}
-
-const (
-	firstPause   = 100 * time.Millisecond
-	longestPause = 3 * time.Second
-)
-
-// sleep waits for the pause, and doubles it for the next time.
-func sleep(ctx context.Context, pause *time.Duration) error {
-	timer := time.NewTimer(*pause)
-	defer timer.Stop()
-	*pause = min(2**pause, longestPause)
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }

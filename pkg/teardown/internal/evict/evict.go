@@ -4,6 +4,7 @@ package evict
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,9 +43,10 @@ func (e Evictor) Cordon(ctx context.Context, job *wipe.Job) error {
 
 // Evict removes the node's pods.
 func (e Evictor) Evict(ctx context.Context, job *wipe.Job) error {
+	before := job.Outcome.Evicted
 	return e.withDrain(ctx, job, model.StepEvict, func(ctx context.Context, d *drain.Drain) error {
 		evicted, err := d.Run(ctx)
-		job.Outcome.Evicted = max(job.Outcome.Evicted, evicted)
+		job.Outcome.Evicted = max(job.Outcome.Evicted, before+evicted)
 		return err
 	})
 }
@@ -85,6 +87,11 @@ func (e Evictor) withDrain(
 		Admit: func(ctx context.Context, pods []*corev1.Pod) error { return e.admit(ctx, job, pods) },
 		Report: func(what string, routine bool) {
 			e.Report(model.Event{Node: name, Step: step, WaitingFor: what, Routine: routine})
+		},
+		Note: func(note string) {
+			if !slices.Contains(job.Outcome.Notes, note) {
+				job.Note(note)
+			}
 		},
 	}
 	if !d.Confirms {

@@ -27,6 +27,7 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/program"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/rules"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/storage"
 )
 
 var theCluster = kube.Cluster{UID: clusterUID, CAs: []certs.Pin{"sha256:5ccc7b94"}}
@@ -118,6 +119,13 @@ func ofPodsAndVolumes() []row {
 		{"a local volume", removing(func(s snapshot, n it) {
 			s.Volumes, n.Pods[0].Spec.Volumes = append(s.Volumes, localVolume), []corev1.Volume{{VolumeSource: usesIt}}
 		}), "local-volume: default/data lives in /data on node1"},
+		{"a budget, allowed", removing(func(s snapshot, _ it) {
+			s.Budgets, s.Policy.Allow = append(s.Budgets, budget), []model.Code{model.DisruptionBudget}
+		}), ""},
+		{"a last replica", removing(func(s snapshot, _ it) {
+			s.Storage.Replicas = []storage.Replica{{Volume: "v", Node: "node1"}, {Volume: "v", Node: "node2", Failed: true}}
+		}), "last-replica: node1 holds the only good replica"},
+		{"an OSD", removing(func(s snapshot, _ it) { s.Storage.OSDs = []storage.OSD{{ID: "3", Node: "node1"}} }), "last-replica: OSD 3"},
 		{"no other node", removing(func(s snapshot, _ it) { s.Remaining = nil }), "no-capacity: default/web"},
 		{"no other node, allowed", removing(func(s snapshot, _ it) { s.Remaining, s.Policy.Allow = nil, model.Allowable() }), ""},
 	}
@@ -258,13 +266,28 @@ func TestWorkerThatWasDoneIsTornDownAgainOnlyIfItHasRejoined(t *testing.T) {
 	}
 }
 
-func TestClusterDeletesOnlyPodsWithHooksAndNoEphemeralVolume(t *testing.T) {
+func TestClusterDeletesOnlyPodsWithHooksOrClaimsAndNoneThatWouldTakeItsData(t *testing.T) {
 	ephemeral := hookedPod("ephemeral", "node1")
 	ephemeral.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{}}}}
-	decision := destroying(func(_ *cluster.Snapshot, _, node1 *cluster.Member) {
-		node1.Pods = []*corev1.Pod{hookedPod("hooked", "node1"), ephemeral, managedPod("plain", "node1")}
+	withClaim := func(name string) *corev1.Pod {
+		p := managedPod(name, "node1")
+		claim := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}
+		p.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: claim}}}
+		return p
+	}
+	osd := withClaim("osd")
+	osd.Labels = map[string]string{"app": "rook-ceph-osd"}
+	decision := destroying(func(s *cluster.Snapshot, _, node1 *cluster.Member) {
+		s.FragileClaims = []string{"default/owner"}
+		node1.Pods = []*corev1.Pod{
+			hookedPod("hooked", "node1"), ephemeral, managedPod("plain", "node1"), withClaim("db"), withClaim("owner"), osd,
+		}
 	})
-	if got := decision.Plan.Nodes[0].Evict; !slices.Equal(got, []string{"default/hooked"}) {
+	if got := decision.Plan.Nodes[0].Evict; !slices.Equal(got, []string{"default/hooked", "default/db"}) {
 		t.Errorf("it deletes %q", got)
+	}
+	first := slices.Index(decision.Plan.Steps, model.PlannedStep{Step: model.StepVolumeUsers})
+	if first < 0 || decision.Plan.Steps[first+1] != (model.PlannedStep{Step: model.StepEvict, Node: "node1"}) {
+		t.Errorf("its steps are %v", decision.Plan.Steps)
 	}
 }

@@ -61,7 +61,7 @@ func NewNodePlan(n inventory.Node) model.NodePlan {
 // ListPods adds them to a node's plan, from the lowest priority up.
 func ListPods(plan *model.NodePlan, pods []*corev1.Pod, isEvicted func(*corev1.Pod) bool) {
 	pods = slices.Clone(pods)
-	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(drain.Priority(a), drain.Priority(b)) })
+	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(drain.Tier(a), drain.Tier(b)) })
 	for _, pod := range pods {
 		if isEvicted(pod) {
 			plan.Evict = append(plan.Evict, drain.Name(pod))

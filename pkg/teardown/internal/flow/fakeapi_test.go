@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -92,6 +94,12 @@ func (a *fakeAPI) answer(request *http.Request) runtime.Object {
 		return &discoveryv1.EndpointSlice{}
 	case name == "persistentvolumes":
 		return &corev1.PersistentVolumeList{}
+	case name == "persistentvolumeclaims":
+		return &corev1.PersistentVolumeClaimList{}
+	case name == "volumeattachments":
+		return &storagev1.VolumeAttachmentList{}
+	case name == "deployments":
+		return &appsv1.DeploymentList{}
 	case name == "poddisruptionbudgets":
 		return &policyv1.PodDisruptionBudgetList{}
 	case name == "nodes":

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -23,16 +24,22 @@ func PathOf(volume *corev1.PersistentVolume) string {
 
 // NodesNamedBy gives the values that a volume's affinity asks of a node, by whichever key.
 func NodesNamedBy(volume *corev1.PersistentVolume) []string {
+	var names []string
+	for _, requirement := range requirementsOf(volume) {
+		names = append(names, requirement.Values...)
+	}
+	return names
+}
+
+func requirementsOf(volume *corev1.PersistentVolume) []corev1.NodeSelectorRequirement {
 	if volume.Spec.NodeAffinity == nil || volume.Spec.NodeAffinity.Required == nil {
 		return nil
 	}
-	var names []string
+	var requirements []corev1.NodeSelectorRequirement
 	for _, term := range volume.Spec.NodeAffinity.Required.NodeSelectorTerms {
-		for _, requirement := range slices.Concat(term.MatchExpressions, term.MatchFields) {
-			names = append(names, requirement.Values...)
-		}
+		requirements = slices.Concat(requirements, term.MatchExpressions, term.MatchFields)
 	}
-	return names
+	return requirements
 }
 
 // Claims gives the paths on the node's machine that its pods and the cluster's volumes name. It needs the Node.
@@ -75,7 +82,10 @@ func (n Node) holds(volume *corev1.PersistentVolume, remaining []*corev1.Node) b
 	if volume.Spec.NodeAffinity == nil || slices.ContainsFunc(remaining, reachesIt) {
 		return false
 	}
-	// A network disk whose zone has only this node is not on it. A local driver's names the node.
-	named := NodesNamedBy(volume)
-	return isPath || slices.Contains(named, n.Name) || slices.Contains(named, n.Object.Labels[corev1.LabelHostname])
+	// A network disk whose zone has only this node is not on it. A local driver may go by any other label.
+	return isPath || slices.ContainsFunc(requirementsOf(volume), func(r corev1.NodeSelectorRequirement) bool {
+		isZone := strings.HasSuffix(r.Key, "zone") || strings.HasSuffix(r.Key, "region")
+		namesNode := slices.Contains(r.Values, n.Name) || slices.Contains(r.Values, n.Object.Labels[corev1.LabelHostname])
+		return namesNode || !isZone && slices.Contains(r.Values, n.Object.Labels[r.Key])
+	})
 }

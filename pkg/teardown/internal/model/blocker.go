@@ -16,6 +16,7 @@ const (
 	EmptyDirData         Code = "emptydir-data"
 	DisruptionBudget     Code = "disruption-budget"
 	LocalVolume          Code = "local-volume"
+	LastReplica          Code = "last-replica"
 	NoCapacity           Code = "no-capacity"
 	NodeNotFound         Code = "node-not-found"
 	Forbidden            Code = "forbidden"
@@ -37,7 +38,9 @@ const (
 )
 
 // Allowable lists the codes that Policy.Allow can accept.
-func Allowable() []Code { return []Code{LocalVolume, NoCapacity, EndpointLoss, NodeUnfenced, DiskFull} }
+func Allowable() []Code {
+	return []Code{LocalVolume, NoCapacity, EndpointLoss, NodeUnfenced, DiskFull, DisruptionBudget, LastReplica}
+}
 
 // Blocker is one reason to refuse, with what lifts it.
 type Blocker struct {

@@ -40,6 +40,10 @@ type NodePlan struct {
 	// Evict lists pods in the order that they go. Stop lists those that end with the machine.
 	Evict []string `json:"evict"`
 	Stop  []string `json:"stop"`
+	// Waits are what the drain is known to have to wait for. Each completes "wait for".
+	Waits []string `json:"waits,omitempty"`
+	// Notes say what the drain leaves, and what could not be found out.
+	Notes []string `json:"notes,omitempty"`
 	// Machine is nil where the machine is left alone, or could not be read.
 	Machine *MachinePlan `json:"machine,omitempty"`
 }

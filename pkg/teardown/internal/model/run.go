@@ -15,6 +15,7 @@ const (
 	StepBackup       Step = "backup"
 	StepBalancers    Step = "release-load-balancers"
 	StepCordon       Step = "cordon"
+	StepVolumeUsers  Step = "stop-volume-users"
 	StepEvict        Step = "evict"
 	StepDetach       Step = "detach"
 	StepRecord       Step = "record"

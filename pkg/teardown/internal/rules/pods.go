@@ -45,21 +45,22 @@ func Pods(pods []*corev1.Pod, policy model.Policy) []model.Blocker {
 
 // Budgets takes the pods of all the nodes that go.
 func Budgets(pods []*corev1.Pod, all []*policyv1.PodDisruptionBudget) []model.Blocker {
+	const otherwise = "--allow disruption-budget, to evict and wait, if an operator lifts the budget; or "
 	var blockers []model.Blocker
 	lost := map[string]int{}
 	for _, p := range AtStake(pods) {
 		budgets := drain.BudgetsOf(p, all)
 		switch {
-		case len(budgets) == 0:
+		case areLifted(budgets, p):
 		case len(budgets) > 1:
 			blockers = append(blockers, ofPod(model.DisruptionBudget, p,
 				fmt.Sprintf(" is under two budgets, %q and %q, so it can never be evicted",
 					budgets[0].Name, budgets[1].Name),
-				"remove one of them, or --disable-eviction")...)
+				otherwise+"remove one of them; or --disable-eviction")...)
 		case drain.NeverAllows(budgets[0], p, lost[drain.Name(budgets[0])]):
 			blockers = append(blockers, ofPod(model.DisruptionBudget, p,
 				fmt.Sprintf(": budget %q can never allow it", budgets[0].Name),
-				"scale it up, cordon first if an operator owns the budget, or --disable-eviction")...)
+				otherwise+"scale it up; or --disable-eviction")...)
 		case drain.ControllerKind(p) == "":
 			lost[drain.Name(budgets[0])]++
 		}
@@ -67,10 +68,30 @@ func Budgets(pods []*corev1.Pod, all []*policyv1.PodDisruptionBudget) []model.Bl
 	return blockers
 }
 
+// areLifted says that the pod has no budget but those that their own controller removes during a drain.
+func areLifted(budgets []*policyv1.PodDisruptionBudget, p *corev1.Pod) bool {
+	stays := func(budget *policyv1.PodDisruptionBudget) bool { return drain.Lifting(budget, p) == "" }
+	return !slices.ContainsFunc(budgets, stays)
+}
+
+// BudgetWaits names the budgets that allow no eviction of the pods until somebody lifts them, and that do not block.
+func BudgetWaits(pods []*corev1.Pod, all []*policyv1.PodDisruptionBudget, allow []model.Code) []string {
+	var waits []string
+	for _, p := range AtStake(pods) {
+		budgets := drain.BudgetsOf(p, all)
+		refuses := len(budgets) > 1 || len(budgets) == 1 && drain.NeverAllows(budgets[0], p, 0)
+		if refuses && (areLifted(budgets, p) || model.Allows(allow, model.DisruptionBudget)) {
+			waits = append(waits, drain.BudgetWait(p, budgets, ""))
+		}
+	}
+	return waits
+}
+
 // ToPlace gives the pods whose controllers will want them to run elsewhere.
 func ToPlace(pods []*corev1.Pod) []*corev1.Pod {
 	return slices.DeleteFunc(AtStake(pods), func(p *corev1.Pod) bool {
-		return drain.ControllerKind(p) == "" || p.DeletionTimestamp != nil
+		belongsToItsNode := drain.IsInstanceManager(p) || drain.IsFixedOSD(p)
+		return drain.ControllerKind(p) == "" || p.DeletionTimestamp != nil || belongsToItsNode
 	})
 }
 

@@ -204,7 +204,7 @@ func (s Snapshot) planMember(m Member) model.NodePlan {
 			plan.HostID = model.IDOf(string(s.Cluster.CAs[0]))
 		}
 	default:
-		flow.ListPods(&plan, m.Pods, s.runsHooksOf)
+		flow.ListPods(&plan, m.Pods, s.deletes)
 		if m.Machine.Surveyed && len(s.unproved(m)) == 0 {
 			plan.Machine = flow.NewMachinePlan(m.Machine, m.LocalVolumes(s.PersistentVolumes, nil))
 		}

@@ -51,6 +51,9 @@ type Snapshot struct {
 	Volumes           []model.Volume
 	Balancers         []string
 	ExternalEtcd      []string
+	// FragileClaims would be deleted with their pods. ClaimsUnknown says that the user may not list claims.
+	FragileClaims []string
+	ClaimsUnknown bool
 	// Running are the API servers, and Serving the machines that the kubeconfig's server leads to.
 	Running, Serving []string
 	Local            retire.Findings
@@ -168,6 +171,9 @@ func (f *Flow) readAPI(ctx context.Context, mayBeGone bool) (err error) {
 		return err
 	}
 	f.Volumes = describeVolumes(f.PersistentVolumes)
+	if err := f.readFragileClaims(ctx); err != nil {
+		return err
+	}
 	services, err := balancers.List(ctx, f.api.Client)
 	if err := f.Denied.Tolerate(err, "list services"); err != nil {
 		return err
@@ -203,7 +209,7 @@ func (f *Flow) readNodes(ctx context.Context) error {
 func (s Snapshot) needs(withBalancers []string) []kube.Need {
 	var withHooks []string
 	for _, m := range s.Members {
-		hooked := slices.DeleteFunc(slices.Clone(m.Pods), func(p *corev1.Pod) bool { return !needsKubeletToStop(p) })
+		hooked := slices.DeleteFunc(slices.Clone(m.Pods), func(p *corev1.Pod) bool { return !hasHook(p) || !s.mayDelete(p) })
 		withHooks = append(withHooks, kube.NamespacesOf(hooked)...)
 	}
 	needs := []kube.Need{

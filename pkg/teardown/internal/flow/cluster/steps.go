@@ -31,9 +31,13 @@ func (s Snapshot) stages() []step.Stage {
 	// Once control planes are going, the API may answer one request and not the next.
 	if !s.isBreakingUp() || !s.FromRecord && len(inventory.Workers(work))+len(s.Balancers) > 0 {
 		listed := slices.DeleteFunc(slices.Clone(work), func(n inventory.Node) bool { return !n.HasObject() })
-		hooks := flow.Each(s.withHooks(listed), model.StepEvict)
+		hooks := flow.Each(withPods(listed, s.runsHooksOf), model.StepEvict)
 		hooks.Parallel = true
-		stages = append(stages, step.OfCluster(model.StepBalancers), flow.Each(listed, model.StepCordon), hooks)
+		stages = append(stages, step.OfCluster(model.StepBalancers), flow.Each(listed, model.StepCordon))
+		if len(withPods(listed, s.stopsForItsVolumes)) > 0 {
+			stages = append(stages, step.OfCluster(model.StepVolumeUsers))
+		}
+		stages = append(stages, hooks)
 	}
 	stages = append(stages, step.OfCluster(model.StepRecord))
 	stages = append(stages, flow.TearDown(work, stepsOf)...)
@@ -42,13 +46,6 @@ func (s Snapshot) stages() []step.Stage {
 
 func stepsOf(n inventory.Node) []model.Step {
 	return append(wipe.StopSteps(n.Machine), wipe.CleanSteps()...)
-}
-
-// withHooks gives the nodes that have pods with hooks, and a kubelet to run them.
-func (s Snapshot) withHooks(nodes []inventory.Node) []inventory.Node {
-	return slices.DeleteFunc(slices.Clone(nodes), func(n inventory.Node) bool {
-		return !evict.Confirms(n) || !slices.ContainsFunc(n.Pods, s.runsHooksOf)
-	})
 }
 
 // run is a Flow while its steps run.
@@ -75,11 +72,15 @@ func (f *Flow) Run(ctx context.Context, decision flow.Decision, runner step.Runn
 	// Nothing is kept running, so no pod is at stake.
 	policy := model.Policy{Force: true, DeleteEmptyDirData: true, DisableEviction: true, GracePeriod: f.GracePeriod}
 	r.evictor = evict.Evictor{
-		API: f.api, Policy: policy, Volumes: f.PersistentVolumes, Only: needsKubeletToStop, Report: r.report,
+		API: f.api, Policy: policy, Volumes: f.PersistentVolumes, Only: f.runsHooksOf, Report: r.report,
 	}
 	r.summary.Backups = slices.Clone(f.EarlierBackups)
 	if f.BackupDir != "" {
 		r.summary.Notes = backup.Sweep(f.BackupDir, model.IDOf(f.Cluster.UID))
+	}
+	if f.ClaimsUnknown && len(withPods(r.work, f.usesVolumes)) > 0 {
+		r.summary.Notes = append(r.summary.Notes,
+			"The pods that use claims were not stopped before their storage, since you may not list claims.")
 	}
 	runner.Act = r.act
 	return runner.Run(ctx, decision.Stages)
@@ -107,6 +108,8 @@ func (r *run) act(ctx context.Context, node string, current model.Step) error {
 		return r.releaseBalancers(ctx)
 	case model.StepCordon:
 		return r.evictor.Cordon(ctx, job)
+	case model.StepVolumeUsers:
+		return r.stopVolumeUsers(ctx)
 	case model.StepEvict:
 		return r.runHooks(ctx, job)
 	case model.StepRecord:
@@ -151,15 +154,8 @@ func (r *run) checkSameCluster(ctx context.Context) error {
 // hookTimeout is what a pod's deletion gets beyond its grace period.
 const hookTimeout = 30 * time.Second
 
-// runHooks lets no finalizer or webhook hold up a cluster that keeps nothing running.
 func (r *run) runHooks(ctx context.Context, job *wipe.Job) error {
-	timeout := job.Grace().Longest() + hookTimeout
-	bounded, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%s passed", timeout))
-	defer cancel()
-	err := r.evictor.Evict(bounded, job)
-	if _, blocked := errors.AsType[*model.HintError](err); err == nil || blocked || ctx.Err() != nil {
-		return err
-	}
-	job.Note(fmt.Sprintf("Its pods' hooks may not all have run: %v.", err))
-	return nil
+	return tryToStop(ctx, job, "Its pods' hooks may not all have run", func(ctx context.Context) error {
+		return r.evictor.Evict(ctx, job)
+	})
 }

@@ -13,7 +13,7 @@ import (
 
 // slim keeps what a cluster's teardown reads of a pod, so that a large cluster fits in memory.
 func slim(p *corev1.Pod) *corev1.Pod {
-	if inventory.ComponentOf(p) != "" || needsKubeletToStop(p) {
+	if inventory.ComponentOf(p) != "" || hasHook(p) || len(drain.Claims(p)) > 0 {
 		return p.DeepCopy()
 	}
 	kept := &corev1.Pod{}
@@ -31,22 +31,30 @@ func slim(p *corev1.Pod) *corev1.Pod {
 	return kept
 }
 
-// needsKubeletToStop is true of a pod that a SIGTERM would not stop as it asks. The rest are not
-// deleted, which is quicker, and nor is one with an ephemeral volume, whose data would go with it.
-func needsKubeletToStop(p *corev1.Pod) bool {
-	isEphemeral := func(v corev1.Volume) bool { return v.Ephemeral != nil }
-	if drain.Stays(p) || drain.Finished(p) || slices.ContainsFunc(p.Spec.Volumes, isEphemeral) {
-		return false
-	}
+// hasHook is true of a pod that a SIGTERM would not stop as it asks.
+func hasHook(p *corev1.Pod) bool {
 	return slices.ContainsFunc(slices.Concat(p.Spec.InitContainers, p.Spec.Containers), func(c corev1.Container) bool {
 		return c.Lifecycle != nil && (c.Lifecycle.PreStop != nil || c.Lifecycle.StopSignal != nil)
 	})
 }
 
-// runsHooksOf says whether a pod is deleted first. With no time, the kubelet would skip its hooks too.
-func (o Options) runsHooksOf(p *corev1.Pod) bool {
-	return needsKubeletToStop(p) && (o.GracePeriod == nil || *o.GracePeriod > 0)
+// mayDelete is false of a pod that would only come back, or would take a claim and its data with it.
+// With no grace period, the kubelet would do no more for a pod than a teardown does.
+func (s Snapshot) mayDelete(p *corev1.Pod) bool {
+	isEphemeral := func(v corev1.Volume) bool { return v.Ephemeral != nil }
+	isFragile := func(claim string) bool { return slices.Contains(s.FragileClaims, claim) }
+	takesData := slices.ContainsFunc(p.Spec.Volumes, isEphemeral) || slices.ContainsFunc(drain.Claims(p), isFragile)
+	hasTime := s.GracePeriod == nil || *s.GracePeriod > 0
+	return hasTime && !takesData && !drain.Stays(p) && !drain.Finished(p)
 }
+
+// runsHooksOf says whether a pod is deleted for its hooks alone.
+func (s Snapshot) runsHooksOf(p *corev1.Pod) bool {
+	return hasHook(p) && s.mayDelete(p) && !s.stopsForItsVolumes(p)
+}
+
+// deletes is true of few pods. The rest stop with their machines, which is quicker.
+func (s Snapshot) deletes(p *corev1.Pod) bool { return s.runsHooksOf(p) || s.stopsForItsVolumes(p) }
 
 func describeVolumes(volumes []*corev1.PersistentVolume) []model.Volume {
 	described := []model.Volume{}

@@ -92,7 +92,15 @@ func (s Snapshot) nodeBlockers(n inventory.Node) []model.Blocker {
 		rules.UnsafeMounts(n.Name, n.Machine.Survey.Unsafe),
 		rules.Disks(n),
 		rules.Pods(n.Pods, s.Policy),
-		rules.LocalVolumes(n.Name, n.LocalVolumes(s.Volumes, s.Remaining)))
+		rules.LocalVolumes(n.Name, n.LocalVolumes(s.Volumes, s.Remaining)),
+		s.lastCopies(n))
+}
+
+func (s Snapshot) lastCopies(n inventory.Node) []model.Blocker {
+	copies := rules.Copies{
+		Facts: s.Storage, Volumes: s.Volumes, Going: inventory.Names(s.present()), Remaining: s.Remaining,
+	}
+	return append(rules.LastReplicas(n, copies), rules.FixedOSDs(n, s.Storage.OSDs)...)
 }
 
 func (s Snapshot) unsupported(n inventory.Node) []model.Blocker {
@@ -161,7 +169,15 @@ func (s Snapshot) planNode(n inventory.Node) model.NodePlan {
 		isLeader := member.ID == planes.Etcd.Leader
 		plan.Etcd = &model.EtcdPlan{Member: member.ID.String(), Name: member.Name, IsLeader: isLeader}
 	}
-	flow.ListPods(&plan, n.Pods, func(p *corev1.Pod) bool { return !drain.Stays(p) })
+	pods := slices.DeleteFunc(slices.Clone(n.Pods), drain.IsHeld)
+	flow.ListPods(&plan, pods, func(p *corev1.Pod) bool { return !drain.Stays(p) })
+	plan.Waits = rules.BudgetWaits(pods, s.Budgets, s.Policy.Allow)
+	plan.Notes = rules.StorageNotes(n, s.Storage)
+	for _, p := range n.Pods {
+		if note := drain.HeldNote(p); note != "" {
+			plan.Notes = append(plan.Notes, note)
+		}
+	}
 	if n.Machine.Surveyed && len(s.unproved(n)) == 0 {
 		plan.Machine = flow.NewMachinePlan(n.Machine, n.LocalVolumes(s.Volumes, s.Remaining))
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/placement"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/rules"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/storage"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/wipe"
 )
 
@@ -40,6 +41,7 @@ type Snapshot struct {
 	Usage        placement.Usage
 	Budgets      []*policyv1.PodDisruptionBudget
 	Volumes      []*corev1.PersistentVolume
+	Storage      storage.Facts
 	// ControlPlanes is read only if one of the Nodes is one.
 	ControlPlanes ControlPlanes
 }
@@ -196,6 +198,10 @@ func (f *Flow) readMachinesAndRoom(ctx context.Context) error {
 		// Sums are kept and not pods, so that a large cluster fits in memory.
 		err := kubeapi.EachItem(groupCtx, f.api.Client.CoreV1().Pods("").List, f.Usage.Add)
 		return f.Denied.Tolerate(err, "list pods")
+	})
+	group.Go(func() (err error) {
+		f.Storage, err = storage.Read(groupCtx, f.api.Config, f.api.Client)
+		return err
 	})
 	inspector := wipe.Inspector{
 		Logins: f.logins, Access: f.request.Access, API: f.api, Cluster: f.Cluster, Volumes: f.Volumes,

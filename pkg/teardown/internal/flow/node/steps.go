@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/rules"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/step"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/storage"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/wipe"
 )
 
@@ -51,6 +53,7 @@ func (f *Flow) Run(ctx context.Context, decision flow.Decision, runner step.Runn
 	for _, job := range jobs {
 		job.GracePeriod = f.Policy.GracePeriod
 		job.LocalVolumes = job.Node.LocalVolumes(f.Volumes, f.Remaining)
+		job.Outcome.Notes = append(job.Outcome.Notes, rules.StorageNotes(job.Node, f.Storage)...)
 	}
 	evictor := evict.Evictor{API: f.api, Policy: f.Policy, Volumes: f.Volumes, Report: runner.Pace.Report}
 	runner.Act = func(ctx context.Context, node string, current model.Step) error {
@@ -61,7 +64,7 @@ func (f *Flow) Run(ctx context.Context, decision flow.Decision, runner step.Runn
 		case model.StepCordon:
 			return evictor.Cordon(ctx, job)
 		case model.StepEvict:
-			return evictor.Evict(ctx, job)
+			return f.evict(ctx, evictor, job)
 		case model.StepDetach:
 			return evictor.AwaitDetach(ctx, job)
 		case model.StepMember:
@@ -77,6 +80,30 @@ func (f *Flow) Run(ctx context.Context, decision flow.Decision, runner step.Runn
 	}
 	if f.removesControlPlane() {
 		journal.RemoveFallback(f.Cluster.UID)
+	}
+	return nil
+}
+
+// evict looks at the replicas again afterwards: the one that made this node's spare may have failed meanwhile.
+func (f *Flow) evict(ctx context.Context, evictor evict.Evictor, job *wipe.Job) error {
+	if err := evictor.Evict(ctx, job); err != nil {
+		return err
+	}
+	if len(f.Storage.Replicas) == 0 || model.Allows(f.Policy.Allow, model.LastReplica) {
+		return nil
+	}
+	now := f.Snapshot
+	var err error
+	now.Storage, err = storage.Read(ctx, f.api.Config, f.api.Client)
+	if err != nil {
+		return err
+	}
+	now.Remaining, err = kube.ListAll[*corev1.Node](ctx, f.api.Client.CoreV1().Nodes().List)
+	if err != nil {
+		return err
+	}
+	if blockers := now.lastCopies(job.Node); len(blockers) > 0 {
+		return model.Late(blockers[0])
 	}
 	return nil
 }
