@@ -6,14 +6,14 @@ ETCD_TAG=3.4.23-0
 PACKAGES=systemd,systemd-sysv,dbus,openssh-server,sudo,containerd,runc,containernetworking-plugins,iptables,nftables
 PACKAGES+=,iproute2,conntrack,ethtool,socat,procps,kmod,busybox-static,etcd-server,etcd-client,ipset,bindfs
 
-# image NAME ENTRYPOINT ROOTFS: writes a one-layer image archive that `ctr images import` reads.
+# image NAME ENTRYPOINT ROOTFS [FOLDER]: writes a one-layer image archive that `ctr images import` reads.
 image() {
   local work; work=$(mktemp -d)
   tar -C "$3" -cf "$work/layer.tar" .
   printf '{"architecture":"%s","os":"linux","config":{"Env":["PATH=/usr/local/bin:/bin"],"Entrypoint":%s},"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' \
     "$(chroot "$BASE" dpkg --print-architecture)" "$2" "$(sha256sum <"$work/layer.tar" | cut -d' ' -f1)" >"$work/config.json"
   printf '[{"Config":"config.json","RepoTags":["%s"],"Layers":["layer.tar"]}]' "$1" >"$work/manifest.json"
-  tar -C "$work" -cf "$BASE/opt/images/$(basename "${1%:*}").tar" manifest.json config.json layer.tar
+  tar -C "$work" -cf "${4:-$BASE/opt/images}/$(basename "${1%:*}").tar" manifest.json config.json layer.tar
   rm -rf "$work" "$3"
 }
 
@@ -30,8 +30,9 @@ rootfs() {
   echo "$dir"
 }
 
+# busybox_rootfs [PROGRAM...]
 busybox_rootfs() {
-  local dir; dir=$(rootfs /bin/busybox); mkdir "$dir/bin" "$dir/tmp"
+  local dir; dir=$(rootfs /bin/busybox "$@"); mkdir "$dir/bin" "$dir/tmp"
   chroot "$dir" /usr/local/bin/busybox --install -s /bin
   echo "$dir"
 }
@@ -72,18 +73,35 @@ configure_system() {
     : >/etc/machine-id; : >/etc/resolv.conf' >>"$LAB/debootstrap.log" 2>&1
 }
 
-# build: makes the base system, and again whenever its recipe changes.
-build() {
-  local recipe
-  recipe=$({ echo "$KUBERNETES_VERSION"; cat "$HERE/lib/base.sh"; find "$HERE/system" -type f | sort | xargs -d '\n' cat; } | cksum)
-  [ "$(cat "$LAB/built" 2>/dev/null)" != "$recipe" ] || return 0
-  [ ! -d "$LAB/hosts" ] || die "the base system is in use: run '$SELF down' first"
-  say "building the base system, once"
-  rm -rf "$BASE" "$LAB/built"
-  mkdir -p "$LAB"
+# inside ROOT COMMAND...: runs the command in that system, with this machine's network.
+inside() {
+  # shellcheck disable=SC2016 # the inner shell expands these
+  unshare --mount --pid --fork sh -ec 'mount -t proc proc "$0/proc"; mount --bind /etc/resolv.conf "$0/etc/resolv.conf"
+    exec chroot "$0" env DEBIAN_FRONTEND=noninteractive LC_ALL=C "$@"' "$@"
+}
+
+# keep_built FOLDER FUNCTION INPUT...: has the function fill the folder, and again whenever one of its inputs changes.
+keep_built() {
+  local folder=$1 fill=$2 recipe; shift 2
+  recipe=$(find "$HERE/../tools/cache.sh" "$@" -type f | sort | xargs -d '\n' cat | cksum)
+  [ "$(cat "$folder.built" 2>/dev/null)" != "$recipe" ] || return 0
+  say "building $folder, once"
+  rm -rf "$folder" "$folder.built"
+  mkdir -p "$folder"
   chmod 700 "$LAB" # it holds setuid programs and the cluster's keys
+  "$fill"
+  echo "$recipe" >"$folder.built"
+}
+
+fill_base() {
   bootstrap_debian
   add_kubernetes
   configure_system
-  echo "$recipe" >"$LAB/built"
+}
+
+# build: makes what the hosts of `up` boot from.
+build() {
+  [ ! -d "$LAB/hosts" ] || die "the base system is in use: run '$SELF down' first"
+  keep_built "$BASE" fill_base "$HERE/lib/base.sh" "$HERE/system"
+  [ -z "${LAB_MODERN:-}" ] || build_modern
 }

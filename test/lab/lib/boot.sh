@@ -1,6 +1,15 @@
 # shellcheck shell=bash
 # How a host boots: its own cgroups, namespaces and root, with no path to this machine's files or kernel settings.
 
+# power HOST: starts it again if it reboots, which the kernel reports as its first process's death by SIGHUP.
+power() {
+  local status=0
+  "$SELF" enter "$1" || status=$?
+  [ "$status" = 129 ] || return 0
+  stop "$1"
+  start "$1"
+}
+
 # enter HOST: makes its namespaces, and stays outside as the parent whose death cuts the power.
 enter() {
   echo $$ >"$LAB/hosts/$1/pid"
@@ -44,7 +53,7 @@ mount_dev() {
 init() {
   local dir=$LAB/hosts/$1
   [ $$ = 1 ] || die "init is internal"
-  mount -t overlay overlay -o "lowerdir=$BASE,upperdir=$dir/upper,workdir=$dir/work" "$dir/root"
+  mount -t overlay overlay -o "lowerdir=$(layers_of "$1"),upperdir=$dir/upper,workdir=$dir/work" "$dir/root"
   cd "$dir/root" || exit
   mount --bind "$dir/var" var # containerd's overlay snapshots cannot sit on an overlay
   mount_proc "$dir"

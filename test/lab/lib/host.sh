@@ -15,18 +15,19 @@ exists() { [ -d "$LAB/hosts/$1" ]; }
 # running HOST: checks the command line too, since the recorded process ID may have been reused.
 running() {
   local pid
-  pid=$(cat "$LAB/hosts/$1/pid" 2>/dev/null) && grep -qaP "\\x00(enter|confine)\\x00$1\\x00" "/proc/$pid/cmdline" 2>/dev/null
+  pid=$(cat "$LAB/hosts/$1/pid" 2>/dev/null) && grep -qaP "\\x00(enter|confine|-name)\\x00$1\\x00" "/proc/$pid/cmdline" 2>/dev/null
 }
 
 # on HOST COMMAND...: runs the command as root on a host, bypassing the network.
 on() {
   local host=$1 kubeconfig=/etc/kubernetes/admin.conf pid; shift
   running "$host" || die "$host is not running"
+  if is_guest "$host"; then on_guest "$@"; return; fi
   pid=$(pgrep -P "$(cat "$LAB/hosts/$host/pid")") || die "$host has not booted"
   [ "$(cat "/proc/$pid/comm")" = systemd ] || die "$host has not booted" # or the command would run on this machine
   [ -e "/proc/$pid/root$kubeconfig" ] || [ ! -e "/proc/$pid/root/root/admin.kubeconfig" ] || kubeconfig=/root/admin.kubeconfig
   nsenter -t "$pid" -m -u -i -n -p -r -w env -i HOME=/root PATH=/usr/local/bin:/usr/sbin:/usr/bin \
-    KUBECONFIG="$kubeconfig" "$@"
+    CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1 KUBECONFIG="$kubeconfig" "$@"
 }
 
 # put HOST PATH [MODE]: writes stdin to a file, which is private unless the mode says otherwise.
@@ -42,8 +43,9 @@ together() {
 
 # start HOST: powers on a host that exists, with its disk as it was.
 start() {
+  if is_guest "$1"; then start_guest; return; fi
   plug "$1"
-  setsid -f "$SELF" enter "$1" >"$LAB/hosts/$1/log" 2>&1 </dev/null
+  setsid -f "$SELF" power "$1" >"$LAB/hosts/$1/log" 2>&1 </dev/null
   (await on "$1" systemctl is-active ssh) || die "$1 did not boot: $(tail -n 5 "$LAB/hosts/$1/log")"
 }
 
@@ -72,15 +74,16 @@ make_host() {
   require_up
   ! exists "$host" || die "$host exists: run '$SELF remove $host' first"
   mkdir -p "$dir"/{upper/etc/ssh,work,root}
-  cp -a "$BASE/var" "$dir/var"
+  cp -a "$BASE/home" "$dir/upper"
+  install -D -m 644 "$WORKSTATION/.ssh/id_ed25519.pub" "$dir/upper/home/ops/.ssh/authorized_keys"
+  chown -R --reference "$BASE/home/ops" "$dir/upper/home/ops"
   echo "$host" >"$dir/upper/etc/hostname"
   private_names >"$dir/upper/etc/hosts"
   # The workstation knows only the Ed25519 key, so a client that prefers ECDSA would see a changed host.
   for name in ed25519 ecdsa; do keygen "$name" "$dir/upper/etc/ssh/ssh_host_${name}_key"; done
   trust_host "$host" "$dir/upper/etc/ssh/ssh_host_ed25519_key.pub"
+  if is_guest "$host"; then make_guest_disk; else cp -a "$BASE/var" "$dir/var"; fi
   start "$host"
-  on "$host" install -d -o ops -m 700 /home/ops/.ssh
-  put "$host" /home/ops/.ssh/authorized_keys 644 <"$WORKSTATION/.ssh/id_ed25519.pub"
 }
 
 # provision HOST: makes a host that has never been in a cluster, and starts it.

@@ -8,6 +8,7 @@ prepare_node() {
   exists "$1" || provision "$1"
   require_containerd "$1"
   on "$1" test ! -e /etc/systemd/system/kubelet.service || die "$1 has the hard way's kubelet unit: run '$SELF remove $1' first"
+  if has_addons; then prepare_for_addons "$1"; return; fi
   put "$1" /etc/cni/net.d/10-lab.conflist 644 <<-CONF
 	{"cniVersion":"0.4.0","name":"lab","plugins":[{"type":"bridge","bridge":"cni0","isGateway":true,"ipMasq":true,
 	 "ipam":{"type":"host-local","subnet":"$(pod_subnet "$1")","routes":[{"dst":"0.0.0.0/0"}]}}]}
@@ -48,9 +49,10 @@ create() {
   local etcd pki=/etc/kubernetes/pki
   etcd="local: {imageTag: $(etcd_tag), dataDir: ${LAB_ETCD_DATA:-/var/lib/etcd}}"
   check_etcd_options
-  prepare_node cp1
   # kubeadm would refuse too, but only after the running cluster's encryption key had been replaced.
-  on cp1 test ! -e /etc/kubernetes/manifests/kube-apiserver.yaml || die "cp1 is already a control plane"
+  ! exists cp1 || on cp1 test ! -e /etc/kubernetes/manifests/kube-apiserver.yaml || die "cp1 is already a control plane"
+  rm -f "$LAB/hosts/addons"
+  prepare_node cp1
   endpoint cp1
   if [ -n "${LAB_EXTERNAL_ETCD:-}" ]; then
     run_external_etcd "$LAB_EXTERNAL_ETCD"
@@ -70,6 +72,7 @@ create() {
 	kind: ClusterConfiguration
 	kubernetesVersion: v$KUBERNETES_VERSION
 	controlPlaneEndpoint: $API_NAME:6443
+	networking: {podSubnet: 10.244.0.0/16}
 	etcd: {$etcd}
 	controllerManager:
 	  extraArgs:
@@ -83,6 +86,10 @@ create() {
 	apiVersion: kubelet.config.k8s.io/v1beta1
 	kind: KubeletConfiguration
 	$KUBELET_SETTINGS
+	---
+	apiVersion: kubeproxy.config.k8s.io/v1alpha1
+	kind: KubeProxyConfiguration
+	conntrack: {maxPerCore: 0} # the limit is the whole machine's
 	CONF
   logged cp1 kubeadm init --config /root/kubeadm.yaml
   on cp1 cat /etc/kubernetes/admin.conf | hand_over_kubeconfig
@@ -134,7 +141,7 @@ join() {
   fi
   logged "$host" sh -c "$command"
   await on "$via" kubectl get "node/$host"
-  on "$via" kubectl wait --for=condition=Ready --timeout=120s "node/$host" >/dev/null
+  on "$via" kubectl wait --for=condition=Ready --timeout=5m "node/$host" >/dev/null
   if [[ $host == cp* ]]; then await_control_plane "$host"; fi
   say "$host has joined and is Ready"
 }

@@ -4,7 +4,7 @@
 API_NAME=api.lab.internal
 BASTION_PUBLIC_IP=10.200.0.1
 declare -A IP=([bastion]=10.201.0.1 [cp1]=10.201.0.11 [cp2]=10.201.0.12 [cp3]=10.201.0.13
-  [node1]=10.201.0.21 [node2]=10.201.0.22 [node3]=10.201.0.23)
+  [node1]=10.201.0.21 [node2]=10.201.0.22 [node3]=10.201.0.23 [node4]=10.201.0.24)
 
 make_namespace() {
   ip netns add "belay-$1"
@@ -64,7 +64,7 @@ endpoint() {
   edit=(sed -i "s/.* $API_NAME\$/${IP[$1]} $API_NAME/")
   for host in "${!IP[@]}"; do
     if running "$host"; then on "$host" "${edit[@]}" /etc/hosts
-    elif exists "$host"; then "${edit[@]}" "$LAB/hosts/$host/upper/etc/hosts"
+    elif exists "$host" && ! is_guest "$host"; then "${edit[@]}" "$LAB/hosts/$host/upper/etc/hosts"
     fi
   done
 }
