@@ -17,6 +17,8 @@ const loginDeadline = 30 * time.Second
 var (
 	ErrNotRoot = errors.New("the login cannot become root")
 	ErrNoShell = errors.New("the machine has no POSIX shell")
+	// ErrNeedsTTY is an ErrNotRoot that no terminal at this end can mend, since the session asks for none.
+	ErrNeedsTTY = fmt.Errorf("%w: its sudo is set to requiretty", ErrNotRoot)
 
 	errWantsPassword = fmt.Errorf("%w: sudo needs a password, and there is no terminal to ask on", ErrNotRoot)
 )
@@ -87,6 +89,8 @@ func logIn(ctx context.Context, runner Runner, passwordLine []byte) (*Shell, err
 		return nil, fmt.Errorf("%w (%s)", ErrNoShell, complaint)
 	case strings.Contains(complaint, "password is required"), strings.Contains(complaint, "authentication is required"):
 		return nil, errWantsPassword
+	case strings.Contains(complaint, "must have a tty"):
+		return nil, ErrNeedsTTY
 	default:
 		return nil, fmt.Errorf("%w: %s", ErrNotRoot, complaint)
 	}

@@ -55,6 +55,7 @@ const (
 	StepUnmount      = model.StepUnmount
 	StepState        = model.StepState
 	StepNetwork      = model.StepNetwork
+	StepReboot       = model.StepReboot
 	StepVerify       = model.StepVerify
 	StepDeleteNode   = model.StepDeleteNode
 	StepRetire       = model.StepRetire
@@ -78,15 +79,26 @@ type Kind = model.Kind
 
 // The kinds, in the order that they are removed.
 const (
-	KindKubelet   = model.KindKubelet
-	KindUnit      = model.KindUnit
-	KindContainer = model.KindContainer
-	KindCgroup    = model.KindCgroup
-	KindMount     = model.KindMount
-	KindPath      = model.KindPath
-	KindSetting   = model.KindSetting
-	KindFirewall  = model.KindFirewall
-	KindRoute     = model.KindRoute
-	KindLink      = model.KindLink
-	KindNamespace = model.KindNamespace
+	KindKubelet     = model.KindKubelet
+	KindUnit        = model.KindUnit
+	KindContainer   = model.KindContainer
+	KindSandbox     = model.KindSandbox
+	KindShim        = model.KindShim
+	KindCgroup      = model.KindCgroup
+	KindLoopDevice  = model.KindLoopDevice
+	KindMount       = model.KindMount
+	KindPath        = model.KindPath
+	KindIPVSService = model.KindIPVSService
+	KindRoutingRule = model.KindRoutingRule
+	KindSetting     = model.KindSetting
+	KindFirewall    = model.KindFirewall
+	KindRoute       = model.KindRoute
+	KindLink        = model.KindLink
+	KindNamespace   = model.KindNamespace
+)
+
+// The kinds that only a reboot removes.
+const (
+	KindBPF    = model.KindBPF
+	KindPlugin = model.KindPlugin
 )

@@ -126,23 +126,34 @@ func (a *access) explainAPI(target *kubeconfig.Target, err error) error {
 	return cli.Hint(fmt.Errorf("the API server at %s cannot be used: %w", target.Address(), err), "%s", hint)
 }
 
-// laterCommand gives the command that cleans a machine later, by the way that this run takes.
-func laterCommand(ctx context.Context, command *cobra.Command, access teardown.Access, way route.Bastion) func(teardown.NodePlan) string {
+// laterCommand gives the command that cleans a node's machine later.
+func laterCommand(
+	ctx context.Context, command *cobra.Command, access teardown.Access, way route.Bastion,
+) func(teardown.NodePlan) string {
 	return func(node teardown.NodePlan) string {
-		words := []string{"kubectl", "teardown", "host", access.WayTo(ctx, node.Name, node.Address).Dest}
-		if node.HostID != "" {
-			words = append(words, "--confirm", node.HostID)
-		}
-		// The context that has the bastion may be retired by then.
-		if len(way.Via) > 0 {
-			words = append(words, "--via", way.Via.String())
-		}
-		for _, name := range []string{"ssh-user", "ssh-identity", "ssh-config", "ssh-known-hosts"} {
-			isBastions := node.Skipped == "" && (name == "ssh-user" || name == "ssh-identity")
-			if flag := command.Flags().Lookup(name); flag.Changed && !isBastions {
-				words = append(words, "--"+name, flag.Value.String())
-			}
-		}
-		return shellescape.QuoteCommand(words)
+		return hostCommandLine(command, way, access.WayTo(ctx, node.Name, node.Address).Dest, node.HostID)
 	}
+}
+
+// hostCommandLine is `teardown host`, by the way that this run takes. id may be empty.
+func hostCommandLine(command *cobra.Command, way route.Bastion, dest, id string) string {
+	words := []string{"kubectl", "teardown", "host", dest}
+	if id != "" {
+		words = append(words, "--confirm", id)
+	}
+	// The context that has the bastion may be retired by then.
+	if len(way.Via) > 0 {
+		words = append(words, "--via", way.Via.String())
+	}
+	names := []string{"ssh-config", "ssh-known-hosts"}
+	// With --skip-host, the user and the key are the bastion's.
+	if skipsHost, _ := command.Flags().GetBool("skip-host"); !skipsHost {
+		names = append([]string{"ssh-user", "ssh-identity"}, names...)
+	}
+	for _, name := range names {
+		if flag := command.Flags().Lookup(name); flag.Changed {
+			words = append(words, "--"+name, flag.Value.String())
+		}
+	}
+	return shellescape.QuoteCommand(words)
 }

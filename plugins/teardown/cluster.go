@@ -25,8 +25,8 @@ const (
 
 type clusterOptions struct {
 	machineOptions
-	skipUnreachable, keepKubeconfig bool
-	installDir                      string
+	skipUnreachable, keepKubeconfig, reboot bool
+	installDir                              string
 }
 
 func (p *plugin) clusterCommand() *cobra.Command {
@@ -55,6 +55,7 @@ Exit status: 0 done and verified; 1 stopped part-way; 2 bad usage; 3 refused.`,
 	flags.BoolVar(&o.skipUnreachable, "skip-unreachable", false, "Leave out the machines that cannot be reached")
 	flags.BoolVar(&o.keepKubeconfig, "keep-kubeconfig", false, "Leave your kubeconfig and --install-dir alone")
 	flags.StringVar(&o.installDir, "install-dir", "", "Retire the auth folder of this installer's `DIR` too")
+	addRebootFlag(flags, &o.reboot)
 	o.allow.addTo(flags, teardown.DiskFull)
 	o.addTo(flags, clusterParallel, "Reach a machine at `[NODE=]DEST`; a DEST alone is a controller that is no Node; repeatable")
 	p.addAccessFlags(command)
@@ -114,7 +115,9 @@ func (p *plugin) clusterRequest(o *clusterOptions) (request teardown.ClusterRequ
 	if info, err := os.Stat(o.installDir); o.installDir != "" && (err != nil || !info.IsDir()) {
 		return request, nil, fmt.Errorf("--install-dir %s is not a folder", o.installDir)
 	}
-	request = teardown.ClusterRequest{ID: string(p.id), SkipUnreachable: o.skipUnreachable, BackupDir: string(p.backup)}
+	request = teardown.ClusterRequest{
+		ID: string(p.id), SkipUnreachable: o.skipUnreachable, BackupDir: string(p.backup), Reboot: o.reboot,
+	}
 	request.GracePeriod, err = o.check()
 	if err != nil {
 		return request, nil, err

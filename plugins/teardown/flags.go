@@ -28,6 +28,10 @@ func (p *plugin) addConfirmFlags(command *cobra.Command, confirmUsage, backupUsa
 	command.Flags().Var(&p.backup, "backup", backupUsage)
 }
 
+func addRebootFlag(flags *pflag.FlagSet, reboot *bool) {
+	flags.BoolVar(reboot, "reboot", false, "Reboot each machine after its clean-up, and verify it then")
+}
+
 func (p *plugin) addAccessFlags(command *cobra.Command) {
 	command.Flags().BoolVar(&p.trace, "trace", false, "Print each call that is made on a machine")
 	p.output.AddTo(command.Flags())

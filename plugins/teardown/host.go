@@ -1,21 +1,27 @@
 package teardown
 
 import (
-	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
+	"github.com/kubectl-belay/belay/pkg/sshclient"
 	"github.com/kubectl-belay/belay/pkg/teardown"
 	"github.com/kubectl-belay/belay/plugins/internal/cli"
 	"github.com/kubectl-belay/belay/plugins/internal/route"
 )
 
+type hostOptions struct {
+	allow  allowFlag
+	reboot bool
+}
+
 func (p *plugin) hostCommand() *cobra.Command {
-	var allow allowFlag
+	var o hostOptions
 	command := &cobra.Command{
 		Use:   "host DEST [flags]",
 		Short: "Clean a machine whose cluster or Node is gone",
@@ -33,32 +39,35 @@ Exit status: 0 done and verified; 1 stopped part-way; 2 bad usage; 3 refused.`,
   kubectl teardown host cp1 --confirm 5ccc7b94 --backup ~/backups`,
 		Args: cli.ExactArgs("DEST"),
 		RunE: func(command *cobra.Command, args []string) error {
-			return p.runHost(command.Context(), args[0], allow)
+			return p.runHost(command, &o, args[0])
 		},
 	}
 	p.addRunFlags(command, "The time that the machine gets")
 	p.addConfirmFlags(command, "The `ID` that --dry-run prints, which stands for --yes", "Save the stopped etcd's data and the PKI in `DIR`")
-	allow.addTo(command.Flags(), teardown.DiskFull)
+	addRebootFlag(command.Flags(), &o.reboot)
+	o.allow.addTo(command.Flags(), teardown.DiskFull)
 	p.addAccessFlags(command)
 	return command
 }
 
-func (p *plugin) runHost(ctx context.Context, dest string, allow allowFlag) error {
-	codes, err := allow.codes()
+func (p *plugin) runHost(command *cobra.Command, o *hostOptions, dest string) error {
+	ctx := command.Context()
+	codes, err := o.allow.codes()
 	if err != nil {
 		return err
 	}
 	if err := p.checkCanConfirm(); err != nil {
 		return err
 	}
-	access, way, err := p.reachMachine(dest)
+	access, ways, err := p.reachMachines(dest)
 	if err != nil {
 		return err
 	}
 	defer access.router.Close()
-	selected, _ := p.kube.Select() // reachMachine has judged its error
+	way := ways[0]
+	selected, _ := p.kube.Select() // reachMachines has judged its error
 	request := teardown.HostRequest{
-		Way: way, BackupDir: string(p.backup), Allow: codes,
+		Way: way, BackupDir: string(p.backup), Allow: codes, Reboot: o.reboot,
 		Contexts: p.allContexts(selected), RouteOf: access.routesBeside(selected),
 	}
 
@@ -68,7 +77,10 @@ func (p *plugin) runHost(ctx context.Context, dest string, allow allowFlag) erro
 		return err
 	}
 	defer facts.Close()
-	return p.carryOut(ctx, teardown.NewPlan(facts), job{scope: scopeHost, preflight: time.Since(started)})
+	return p.carryOut(ctx, teardown.NewPlan(facts), job{
+		scope: scopeHost, preflight: time.Since(started),
+		later: func(teardown.NodePlan) string { return hostCommandLine(command, access.route, way.Dest, "") },
+	})
 }
 
 // allContexts has the selected one first, with its flags, unless that is nil.
@@ -90,16 +102,20 @@ func (p *plugin) allContexts(selected *kubeconfig.Target) []*kubeconfig.Target {
 	return targets
 }
 
-// reachMachine takes the bastion from the kubeconfig if it can: with the cluster, that may be gone too.
+// reachMachines takes the bastion from the kubeconfig if it can: with the cluster, that may be gone too.
 // The caller closes the access's router.
-func (p *plugin) reachMachine(text string) (*access, teardown.Way, error) {
-	dest, err := route.ParseMachine(text)
-	if err != nil {
-		return nil, teardown.Way{}, err
+func (p *plugin) reachMachines(texts ...string) (*access, []teardown.Way, error) {
+	dests := make([]sshclient.Route, len(texts))
+	for i, text := range texts {
+		var err error
+		dests[i], err = route.ParseMachine(text)
+		if err != nil {
+			return nil, nil, err
+		}
 	}
 	access, err := p.newAccess(route.FinalIsMachine)
 	if err != nil {
-		return nil, teardown.Way{}, err
+		return nil, nil, err
 	}
 	target, err := p.kube.Select()
 	_, invalid := errors.AsType[*kubeconfig.InvalidError](err)
@@ -113,8 +129,12 @@ func (p *plugin) reachMachine(text string) (*access, teardown.Way, error) {
 	}
 	if err != nil {
 		access.router.Close()
-		return nil, teardown.Way{}, cli.Usage(err)
+		return nil, nil, cli.Usage(err)
 	}
-	p.Err.Status("Looking at " + dest.String())
-	return access, access.wayTo(dest), nil
+	ways := make([]teardown.Way, len(dests))
+	for i, dest := range dests {
+		ways[i] = access.wayTo(dest)
+	}
+	p.Err.Status("Looking at " + strings.Join(texts, ", "))
+	return access, ways, nil
 }

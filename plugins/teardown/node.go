@@ -53,6 +53,7 @@ Exit status: 0 done and verified; 1 stopped part-way; 2 bad usage; 3 refused.`,
 	_ = flags.MarkHidden("ignore-daemonsets")
 	o.allow.addTo(flags, teardown.Allowable()...)
 	flags.BoolVar(&o.policy.SkipHost, "skip-host", false, "Leave the machines alone")
+	addRebootFlag(flags, &o.policy.Reboot)
 	flags.BoolVar(&o.policy.IgnoreNotFound, "ignore-not-found", false, "Take an absent Node as done")
 	o.addTo(flags, 1, "Reach a machine at `[NODE=]DEST`; repeatable")
 	p.addAccessFlags(command)
@@ -109,6 +110,8 @@ func (o *nodeOptions) request(names []string) (request teardown.Request, err err
 		return request, cli.Hint(errors.New("no node is named"), "kubectl teardown node NAME, or -l SELECTOR")
 	case len(names) > 0 && o.selector != "":
 		return request, errors.New("both names and -l choose the nodes")
+	case o.policy.SkipHost && o.policy.Reboot:
+		return request, errors.New("--reboot needs the machines, which --skip-host leaves alone")
 	case o.selector != "":
 		// One that is only spaces would match every node.
 		request.Selector, err = labels.Parse(o.selector)

@@ -2,6 +2,7 @@ package teardown
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/kubectl-belay/belay/pkg/teardown"
@@ -111,6 +112,7 @@ func planRows(node teardown.NodePlan, plan *teardown.Plan, j job, level detail) 
 		} else {
 			rows.add("remove", joinCells(itemRows(machine.Remove))...)
 		}
+		rows.addReboot(node, plan)
 		rows.add("keep", keptLines(machine.Keep)...)
 	}
 	if j.scope == scopeNodes {
@@ -122,6 +124,28 @@ func planRows(node teardown.NodePlan, plan *teardown.Plan, j job, level detail) 
 		}
 	}
 	return rows
+}
+
+func (t *table) addReboot(node teardown.NodePlan, plan *teardown.Plan) {
+	left := node.Machine.UntilReboot
+	reboots := slices.Contains(plan.Steps, teardown.PlannedStep{Step: teardown.StepReboot, Node: node.Name})
+	switch {
+	case reboots && len(left) > 0:
+		t.add("reboot", inLines("the machine, which removes "+countItems(left))...)
+	case reboots:
+		t.add("reboot", "the machine")
+	case len(left) > 0:
+		t.add("leave", append(leftLines(left), "(only a reboot removes these: add --reboot)")...)
+	}
+}
+
+// leftLines names the first few, since a plugin may leave hundreds.
+func leftLines(items []teardown.Item) []string {
+	const mostNamed = 5
+	if len(items) <= mostNamed {
+		return joinCells(itemRows(items))
+	}
+	return append(joinCells(itemRows(items[:mostNamed])), inLines("and "+countItems(items[mostNamed:]))...)
 }
 
 func (t *table) addEtcd(etcd *teardown.EtcdPlan) {
@@ -161,6 +185,8 @@ func keptLines(kept []teardown.Kept) []string {
 	return lines
 }
 
+var kindWords = strings.NewReplacer("-", " ", "ipvs", "IPVS", "bpf", "BPF")
+
 // countItems gives the kinds in the order of the items, as in "the kubelet, 2 containers, 5 mounts".
 func countItems(items []teardown.Item) string {
 	var kinds []teardown.Kind
@@ -181,7 +207,7 @@ func countItems(items []teardown.Item) string {
 		case teardown.KindFirewall:
 			parts[i] = console.Count(counts[kind], "firewall item")
 		default:
-			parts[i] = console.Count(counts[kind], string(kind))
+			parts[i] = console.Count(counts[kind], kindWords.Replace(string(kind)))
 		}
 	}
 	return strings.Join(parts, ", ")

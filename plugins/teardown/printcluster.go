@@ -108,13 +108,17 @@ func printClusterSummary(out *console.Stream, plan *teardown.Plan, summary teard
 	var rows table
 	rows.add("backup", console.ShortEach(summary.Backups)...)
 	rows.add("released", prefixed("the LoadBalancer Service ", summary.Released)...)
-	switch skipped := slices.DeleteFunc(slices.Clone(plan.Nodes), func(node teardown.NodePlan) bool { return node.Skipped == "" }); {
+	skipped := slices.DeleteFunc(slices.Clone(plan.Nodes), func(node teardown.NodePlan) bool { return node.Skipped == "" })
+	mustReboot := slices.ContainsFunc(summary.Outcomes, func(o teardown.Outcome) bool { return len(o.UntilReboot) > 0 })
+	switch {
 	case stopped:
 		out.Printf("%s The %s is not torn down yet. Its credentials are as they were.\n", out.Bad("✗"), name)
 	case !cluster.TornDown.IsZero():
 		out.Printf("%s The %s was torn down on %s.\n", out.Good("✓"), name, moment(cluster.TornDown))
 	case len(skipped) > 0:
 		out.Printf("%s The %s is torn down, but for %s.\n", out.Warn("!"), name, console.Count(len(skipped), "machine"))
+	case mustReboot:
+		out.Printf("%s The %s is torn down. Reboot the machines marked ! before you install on them.\n", out.Warn("!"), name)
 	default:
 		out.Printf("%s The %s is torn down. Its machines are fit to install on.\n", out.Good("✓"), name)
 	}

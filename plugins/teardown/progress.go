@@ -30,6 +30,7 @@ var stepWords = map[teardown.Step]string{
 	teardown.StepUnmount:      "unmounting",
 	teardown.StepState:        "deleting state",
 	teardown.StepNetwork:      "cleaning the network",
+	teardown.StepReboot:       "rebooting",
 	teardown.StepVerify:       "verifying",
 	teardown.StepDeleteNode:   "deleting the Node",
 }

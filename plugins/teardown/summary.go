@@ -18,7 +18,7 @@ func (p *plugin) printSummary(plan *teardown.Plan, summary teardown.Summary, j j
 		case teardown.StateDone:
 			p.printDone(node, outcome, plan, j)
 		case teardown.StateAbsent:
-			out.Printf("%s %s %s.\n", out.Good("✓"), name, absence(node, j))
+			printAbsent(out, node, outcome, j)
 		case teardown.StateStopped:
 			out.Printf("%s %s stopped at %s.\n", out.Bad("✗"), name, outcome.Step)
 		case teardown.StateCordoned:
@@ -51,6 +51,23 @@ func (p *plugin) printSummary(plan *teardown.Plan, summary teardown.Summary, j j
 	}
 }
 
+func printAbsent(out *console.Stream, node teardown.NodePlan, outcome teardown.Outcome, j job) {
+	name := out.Strong(outcome.Node)
+	if len(outcome.UntilReboot) == 0 {
+		out.Printf("%s %s %s.\n", out.Good("✓"), name, absence(node, j))
+		return
+	}
+	out.Printf("%s %s has only what a reboot must remove.\n", out.Warn("!"), name)
+	var rows table
+	rows.add("left", leftLines(outcome.UntilReboot)...)
+	out.Table(indent, rows)
+	printRebootHint(out, node, j)
+}
+
+func printRebootHint(out *console.Stream, node teardown.NodePlan, j job) {
+	out.Printf(indent+"To reboot it and verify it: %s --reboot\n", j.later(node))
+}
+
 func absence(node teardown.NodePlan, j job) string {
 	switch {
 	case j.scope == scopeHost:
@@ -77,6 +94,8 @@ func (p *plugin) printDone(node teardown.NodePlan, outcome teardown.Outcome, pla
 	case j.skipHost:
 		out.Printf("%s %s is out of the cluster. Its machine was left as it is.\n", out.Good("✓"), name)
 		outcome.Notes = append(outcome.Notes, "Its kubelet may register the Node again when it next starts. To clean the machine: "+j.later(node))
+	case len(outcome.UntilReboot) > 0:
+		out.Printf("%s %s is torn down, but its machine must reboot before it joins again.\n", out.Warn("!"), name)
 	case j.scope == scopeCluster:
 		out.Printf("%s %s is torn down and verified.\n", out.Good("✓"), name)
 	default:
@@ -86,6 +105,10 @@ func (p *plugin) printDone(node teardown.NodePlan, outcome teardown.Outcome, pla
 		removed = append(removed, inLines(countItems(node.Machine.Remove))...)
 	}
 	rows.add("removed", removed...)
+	if outcome.Rebooted {
+		rows.add("rebooted", "the machine")
+	}
+	rows.add("left", leftLines(outcome.UntilReboot)...)
 	rows.add("kept", keptLines(outcome.Kept)...)
 	out.Table(indent, rows)
 	for _, allowed := range plan.Allowed {
@@ -94,4 +117,7 @@ func (p *plugin) printDone(node teardown.NodePlan, outcome teardown.Outcome, pla
 		}
 	}
 	printNotes(out, outcome.Notes)
+	if len(outcome.UntilReboot) > 0 {
+		printRebootHint(out, node, j)
+	}
 }

@@ -107,3 +107,10 @@ func join(t *testing.T, hosts ...string) {
 		expect.OK(t, result)
 	}
 }
+
+// withAddons is withWorkers with the real kube-proxy, flannel and local-path. The cluster keeps them for its life.
+func withAddons(t *testing.T) {
+	t.Helper()
+	withWorkers(t)
+	expect.OK(t, lab.Do(t.Context(), "addons"))
+}

@@ -29,6 +29,10 @@ func TestMain(m *testing.M) {
 
 func setUpAndRun(m *testing.M) (err error) {
 	ctx := context.Background()
+	// Most tests tear down node1, so that is the one with containerd 2, sudo-rs and uutils.
+	if err := os.Setenv("LAB_MODERN", "node1"); err != nil {
+		return err
+	}
 	if lab, err = labs.Up(ctx, "node1", "node2"); err != nil {
 		return err
 	}

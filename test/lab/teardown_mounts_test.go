@@ -14,10 +14,10 @@ const volumes = `csi=/var/lib/kubelet/plugins/kubernetes.io/csi/driver; mkdir -p
 for name in $names; do mkdir -p /srv/v/$name/child; head -c 4096 /dev/urandom >/srv/v/$name/file; done
 `
 
-func TestMountsOfEveryShapeGoAndTheirDataStays(t *testing.T) {
-	withWorkers(t)
-	afterwards(t, "node1", `pkill -CONT bindfs || :; umount /srv/v/recursive/child /srv/from-inside; rm -r /srv/v /srv/from-inside /var/lib/kubelet/plugins/own /var/lib/belay`)
-	on(t, "node1", `names="global lower upper outer inner recursive odd fuse"`+"\n"+volumes+`
+// mountEveryShape gives the checksums of everyShapesData. Two of the mounts have a server that has stopped.
+func mountEveryShape(t *testing.T, host string) string {
+	afterwards(t, host, `pkill -CONT bindfs || :; umount /srv/v/recursive/child /srv/from-inside; rm -r /srv/v /srv/from-inside /var/lib/kubelet/plugins/own /var/lib/belay`)
+	on(t, host, `names="global lower upper outer inner recursive odd fuse"`+"\n"+volumes+`
 		bind() { mkdir -p "$2"; mount --bind "$1" "$2"; }
 		bind /srv/v/global $csi/a/globalmount
 		bind /srv/v/lower $csi/stacked; bind /srv/v/upper $csi/stacked
@@ -30,20 +30,32 @@ func TestMountsOfEveryShapeGoAndTheirDataStays(t *testing.T) {
 		touch /srv/v/deleted $csi/deleted; mount --bind /srv/v/deleted $csi/deleted; rm /srv/v/deleted
 		bind /srv/v/odd /var/lib/kubelet/plugins_registry/misplaced
 		mkdir -p /var/lib/kubelet/plugins/own/data; echo inside >/var/lib/kubelet/plugins/own/data/file; bind /var/lib/kubelet/plugins/own/data /srv/from-inside
+		block=/var/lib/kubelet/plugins/kubernetes.io~local-volume/volumeDevices/pv; mkdir -p $block; touch $block/pod; mount --bind /dev/null $block/pod
 		mkdir $csi/hung $csi/hung-parent
 		for point in hung hung-parent; do bindfs -o attr_timeout=0,entry_timeout=0 /srv/v/fuse $csi/$point; done
 		mount --bind /srv/v/inner $csi/hung-parent/child`,
 		"-a b\tc\nd\\040'\"$(touch ran)`é*\xff")
-	const data = "/srv/v/*/file /srv/v/recursive/child/file /var/lib/kubelet/plugins/own"
 	// The stacked mount has spread to its lower one's source, which it hides for now.
-	sums := on(t, "node1", `unshare --mount sh -c 'umount /srv/v/lower; find `+data+` -type f -exec sha256sum {} + | sort'`)
-	on(t, "node1", "pkill -STOP bindfs")
+	return on(t, host, `unshare --mount sh -c 'umount /srv/v/lower; find `+everyShapesData+` -type f -exec sha256sum {} + | sort'; pkill -STOP bindfs`)
+}
 
-	expect.OK(t, teardown(t, "node", "node1", "--yes"), "/var/lib/kubelet/plugins/own/data (volume data)")
-	expectClean(t, "node1")
-	expect.Equal(t, checksums(t, data), sums)
-	// The recursive bind's source still has its own mount.
-	on(t, "node1", "mountpoint /srv/v/recursive/child; [ ! -e /ran ]; [ ! -e /var/lib/kubelet/plugins/kubernetes.io ]; umount -q /srv/v/outer/child /srv/v/fuse/child || :")
+const everyShapesData = "/srv/v/*/file /srv/v/recursive/child/file /var/lib/kubelet/plugins/own"
+
+func TestMountsOfEveryShapeGoAndTheirDataStaysWithUutilsAndWithGNU(t *testing.T) {
+	withWorkers(t)
+	const programs = "sudo --version 2>&1; sudo timeout --version; sudo ctr --version"
+	expect.OK(t, workstation().Run(t.Context(), "ssh", "node1", programs), "sudo-rs", "timeout 0.", "containerd/v2")
+	expect.OK(t, workstation().Run(t.Context(), "ssh", "node2", programs), "Sudo version", "GNU coreutils")
+	sums := map[string]string{"node1": mountEveryShape(t, "node1"), "node2": mountEveryShape(t, "node2")}
+
+	expect.OK(t, teardown(t, "node", "node1", "node2", "--parallel", "2", "--yes"), "/var/lib/kubelet/plugins/own/data (volume data)")
+	for host, before := range sums {
+		expectClean(t, host)
+		expect.Equal(t, checksumsOn(t, host, everyShapesData), before)
+		expect.Equal(t, on(t, host, "ls /var/lib/kubelet/plugins"), "own")
+		// The recursive bind's source still has its own mount.
+		on(t, host, "mountpoint /srv/v/recursive/child; [ ! -e /ran ]; umount -q /srv/v/outer/child /srv/v/fuse/child || :")
+	}
 }
 
 func TestDeletionCannotReachIntoAMountThatAppearsAtTheLastMoment(t *testing.T) {
@@ -93,12 +105,14 @@ func TestStateFoldersAndDriversOfEveryKind(t *testing.T) {
 		check:   `mountpoint /var/lib/kubelet; [ -z "$(ls -A /var/lib/kubelet)" ]; [ -z "$(grep ' /var/disk/' /proc/self/mountinfo)" ]`,
 		undo:    "umount /var/lib/kubelet",
 	}, {
-		name: "another root folder, and the systemd cgroup driver",
-		arrange: `echo 'KUBELET_EXTRA_ARGS=--root-dir /var/other/kubelet --cgroup-driver=systemd' >/etc/default/kubelet
+		name: "another root folder, a drop-in, and the systemd cgroup driver",
+		arrange: `echo 'KUBELET_EXTRA_ARGS=--root-dir /var/other/kubelet --cgroup-driver=systemd --config-dir /etc/drop-ins' >/etc/default/kubelet
+			mkdir /etc/drop-ins /var/other-logs
+			echo '{apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration, podLogsDir: /var/other-logs}' >/etc/drop-ins/logs.conf
 			runc='[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc'
 			printf '%s]\nruntime_type = "io.containerd.runc.v2"\n%s.options]\nSystemdCgroup = true\n' "$runc" "$runc" >>/etc/containerd/config.toml
 			systemctl restart containerd`,
-		check: `[ -z "$(find /var/other/kubelet /var/lib/kubelet -mindepth 1; grep /var/other /proc/self/mountinfo; systemctl list-units | grep kubepods)" ]`,
+		check: `[ -z "$(find /var/other/kubelet /var/other-logs /var/lib/kubelet -mindepth 1; grep /var/other /proc/self/mountinfo; systemctl list-units | grep kubepods)" ]`,
 	}} {
 		t.Run(test.name, func(t *testing.T) {
 			on(t, "node3", test.arrange)

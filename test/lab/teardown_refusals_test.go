@@ -16,9 +16,19 @@ func TestLastControlPlaneAndStrangeHostsAreLeftAsTheyWere(t *testing.T) {
 	expect.Error(t, teardown(t, "node", "cp1", "node1", "--yes", "--skip-host", "--allow", "endpoint-loss"), 3, "last-control-plane", "kubectl teardown cluster")
 	expect.Error(t, teardown(t, "host", "cp1", "--yes"), 3, "cluster-alive: cp1 is the node cp1", "kubectl teardown node cp1")
 
-	on(t, "node1", "mkdir -p /var/lib/rancher/k3s")
+	t.Log("what k3s has left does not count beside a kubelet, but its unit does")
 	afterwards(t, "node1", "rm -r /var/lib/rancher")
+	for _, left := range []string{"mkdir -p /var/lib/rancher/k3s/data", "touch /var/lib/rancher/k3s/data/.lock"} {
+		on(t, "node1", left)
+		expect.OK(t, teardown(t, "node", "node1", "--dry-run"))
+	}
+	on(t, "node1", "systemd-run --quiet --collect --unit k3s-agent sleep infinity")
+	afterwards(t, "node1", "systemctl stop k3s-agent")
 	expect.Error(t, teardown(t, "node", "node1", "--yes"), 3, "unsupported-host: node1 cannot be cleaned: it runs k3s", "--skip-host")
+
+	on(t, "node2", "echo 'Defaults requiretty' >/etc/sudoers.d/tty")
+	afterwards(t, "node2", "rm /etc/sudoers.d/tty")
+	expect.Error(t, teardown(t, "verify", "node2"), 3, "its sudo is set to requiretty", "!requiretty")
 	expect.Equal(t, fingerprint(t, "cp1")+fingerprint(t, "node1"), before)
 }
 

@@ -84,7 +84,12 @@ const removeData = "rm -rf /var/data /var/lib/kubelet/plugins/store /var/lib/kub
 // checksums are of the files on node1.
 func checksums(t *testing.T, folders string) string {
 	t.Helper()
-	sums := on(t, "node1", "find "+folders+" -type f -exec sha256sum {} + | sort")
+	return checksumsOn(t, "node1", folders)
+}
+
+func checksumsOn(t *testing.T, host, folders string) string {
+	t.Helper()
+	sums := on(t, host, "find "+folders+" -type f -exec sha256sum {} + | sort")
 	if sums == "" {
 		t.Fatalf("no files in %s", folders)
 	}
@@ -103,18 +108,22 @@ func expectClean(t *testing.T, host string) {
 const leftovers = `search() { "$@" || [ $? = 1 ]; }
 search grep -E ' /var/lib/kubelet/|/k8s.io/|/sandboxes/|/netns/cni-' /proc/self/mountinfo
 case $(systemctl show containerd -p ActiveState --value) in
-active) ctr -n k8s.io containers list --quiet ;;
+active)
+	ctr -n k8s.io containers list --quiet
+	ctr --version | grep -q ' 1\.6\.' || ctr -n k8s.io sandboxes list | tail -n +2 ;;
 inactive) ! systemctl is-enabled --quiet containerd || echo "containerd is enabled, and does not run" ;;
 *) echo "containerd cannot be asked" ;;
 esac
 search pgrep -af 'sleep 2147483[6]47'
-search pgrep -a '^(etcd|kube-)'
+search pgrep -af '^[^ ]*containerd-shim.*k8s[.]io'
+search pgrep -a '^(etcd|kube-|flanneld)'
 links=$(ip -o link)
-echo "$links" | search grep -E 'cni0|veth'
+echo "$links" | search grep -E 'cni0|veth|flannel.1|kube-'
 rules=$(iptables-save)
-echo "$rules" | search grep -E 'KUBE-(FIREWALL|SERVICES)|CNI-[0-9a-f]{24}'
+echo "$rules" | search grep -E 'KUBE-(FIREWALL|SERVICES)|CNI-[0-9a-f]{24}|FLANNEL'
 for path in /sys/fs/cgroup/kubepods* /sys/fs/cgroup/*/kubepods* /etc/kubernetes/*.conf /etc/kubernetes/pki/* \
 	/etc/cni/net.d/10-lab.conflist /etc/cni/net.d/10-bridge.conf /var/lib/cni/networks/lab \
+	/etc/cni/net.d/10-flannel.conflist /var/lib/cni/networks/cbr0 /var/lib/cni/flannel /run/flannel \
 	/etc/kubernetes/manifests/* /etc/kubernetes/config /etc/etcd /var/lib/etcd/* /srv/etcd/member \
 	/var/lib/kubernetes /var/lib/kube-proxy /var/lib/kubelet/kubeconfig /var/lib/kubelet/*.key \
 	/var/lib/kubelet/pods/* /var/lib/kubelet/pki/* /var/lib/kubelet/*.yaml /var/log/pods/* /var/log/containers/* \

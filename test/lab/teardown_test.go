@@ -45,8 +45,8 @@ func TestUsedNodeIsTornDownAndJoinsAgain(t *testing.T) {
 
 func TestNodeStaysGoneAfterARebootAndSurvivesOneAfterItRejoins(t *testing.T) {
 	withWorkers(t)
-	expect.OK(t, teardown(t, "node", "node1", "--yes"))
-	reboot(t, "node1")
+	result := expect.Exit(t, teardown(t, "node", "node1", "--yes", "--reboot"), 0, "rebooted  the machine")
+	expectInOrder(t, result.Stderr, "cleaning the network", "node1: rebooting", "node1: verifying", "deleting the Node")
 	expect.Eventually(t, func() error {
 		return lab.On("node1").Script(t.Context(), `[ "$(systemctl show kubelet -p NRestarts --value)" -ge 2 ]`).Err()
 	})

@@ -43,6 +43,40 @@ var farewells = workload.Pod("slow", "node2", `volumes: [{name: v, hostPath: {pa
 
 // Each of these leaves what the next one starts from, so their order saves installs.
 
+// site serves what its local-path volume holds, on node1.
+var site = "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: site}, spec: {storageClassName: local-path, " +
+	"accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}\n" +
+	"---\n{apiVersion: v1, kind: Service, metadata: {name: site}, spec: {clusterIP: 10.96.0.80, selector: {app: site}, ports: [{port: 80}]}}\n" +
+	workload.Controller("Deployment", "site", "", workload.Preferring("node1")+`, volumes: [{name: d, persistentVolumeClaim: {claimName: site}}], `+
+		`containers: [{name: main, image: "lab.internal/busybox:1", volumeMounts: [{name: d, mountPath: /d}], `+
+		`command: [sh, -c, "[ -e /d/index.html ] || hostname >/d/index.html; httpd -h /d; trap exit TERM; sleep 2147483647 & wait"]}]`)
+
+func TestNodeWithFlannelAndLocalPathJoinsAgainAndServesItsDataAcrossNodes(t *testing.T) {
+	withAddons(t)
+	expect.OK(t, lab.Apply(t.Context(), site+workload.Pod("client", "node2", "containers: ["+workload.Idle()+"]")))
+	fetch := func() (page string) {
+		on(t, "cp1", "kubectl rollout status --timeout 3m deployment/site; kubectl wait --timeout 3m --for condition=Ready pod/client")
+		expect.Eventually(t, func() error {
+			result := lab.Kubectl(t.Context(), "exec", "client", "--", "timeout", "2", "wget", "-qO-", "10.96.0.80")
+			page = result.Stdout
+			return result.Err()
+		})
+		return page
+	}
+	before := fetch()
+	expect.Contains(t, before, "site-")
+
+	expect.Exit(t, teardown(t, "node", "node1", "--dry-run"), 3, "local-volume", "link flannel.1", "chain FLANNEL-POSTRTG", "chain KUBE-SVC-")
+	result := expect.Exit(t, teardown(t, "node", "node1", "--yes", "--allow", "local-volume"), 0, "torn down and verified", "/var/local-path/pvc-")
+	expect.Lacks(t, result.Output, "note:")
+	expectClean(t, "node1")
+	expect.Equal(t, on(t, "node1", "ip route | grep 10.244 || :"), "")
+
+	join(t, "node1")
+	expect.Equal(t, fetch(), before)
+	admin(t, "delete", "service", "site")
+}
+
 func TestClusterIsTornDownAndInstalledAgain(t *testing.T) {
 	takesTheClusterApart(t)
 	for range rounds(5) {

@@ -29,6 +29,7 @@ ip netns add cni-00000000-0000-0000-0000-000000000000
 systemd-run --quiet --unit podman-like --service-type exec -p NetworkNamespacePath=/run/netns/cni-00000000-0000-0000-0000-000000000000 sleep infinity
 ip route add blackhole 192.0.2.0/24 proto bird
 ip route add blackhole 198.51.100.0/24
+ip rule add from 192.0.2.0/24 lookup 177
 
 ctr -n mine images import /opt/images/busybox.tar
 ctr -n mine run --detach --null-io lab.internal/busybox:1 survivor sleep 1000000

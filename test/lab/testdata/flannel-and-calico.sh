@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# The links, routes, rules and files that flannel and Calico make, without the programs.
+# The links, routes, rules and files that flannel, Calico and Canal make, without the programs.
 mkdir -p /run/flannel /var/lib/calico
 printf 'FLANNEL_NETWORK=10.42.0.0/16\nFLANNEL_SUBNET=10.42.1.1/24\n' >/run/flannel/subnet.env
 echo '{"name":"cbr0","plugins":[{"type":"flannel"}]}' >/etc/cni/net.d/20-flannel.conflist
@@ -12,11 +12,15 @@ iptables-nft -t nat -A FLANNEL-POSTRTG -s 10.42.0.0/16 -m comment --comment 'fla
 nft add table ip flannel-ipv4
 
 echo '{"name":"k8s-pod-network","plugins":[{"type":"calico"}]}' >/etc/cni/net.d/30-calico.conflist
+echo '{"name":"canal","plugins":[{"type":"calico","ipam":{"type":"host-local"}}]}' >/etc/cni/net.d/40-canal.conflist
+mkdir /etc/cni/net.d/calico-tls
 touch /etc/cni/net.d/calico-kubeconfig /var/lib/calico/nodename
 ip link add vxlan.calico up type vxlan id 4096 dstport 4789
 ip netns add cni-11111111-1111-1111-1111-111111111111
 ip link add cali0123456789a up type veth peer name eth0 netns cni-11111111-1111-1111-1111-111111111111
 ipset create cali40all-ipam-pools hash:net
+ipset create cali40dscp-src-net hash:net
+nft add table arp calico-arp
 ipset add cali40all-ipam-pools 10.43.0.0/16
 ip route add blackhole 10.43.1.0/26 proto 80
 ip route add 10.43.2.0/26 via 10.201.0.22 proto bird

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -49,11 +50,49 @@ func (c containerd) List(ctx context.Context) ([]string, error) {
 
 func labelled(name, value string) string { return fmt.Sprintf("labels.%q==%q", name, value) }
 
+const (
+	namespaceLabel = "io.kubernetes.pod.namespace"
+	podLabel       = "io.kubernetes.pod.name"
+)
+
 func (c containerd) OfPod(ctx context.Context, pod types.NamespacedName) ([]string, error) {
-	inNamespace := labelled("io.kubernetes.pod.namespace", pod.Namespace)
-	filter := inNamespace + "," + labelled("io.kubernetes.pod.name", pod.Name)
+	filter := labelled(namespaceLabel, pod.Namespace) + "," + labelled(podLabel, pod.Name)
 	ids, err := c.conn.Do(ctx, remote.ContainerdListContainers.With(c.socket, filter))
 	return strings.Fields(ids), err
+}
+
+// description is what `ctr containers info` prints.
+type description struct {
+	Labels map[string]string
+	Spec   struct{ Mounts []struct{ Source string } }
+}
+
+func (c containerd) describe(ctx context.Context, ids ...string) ([]description, error) {
+	output, err := c.conn.Do(ctx, remote.ContainerdDescribeContainers.With(c.args(ids...)...))
+	if err != nil {
+		return nil, err
+	}
+	var descriptions []description
+	decoder := json.NewDecoder(strings.NewReader(output))
+	for decoder.More() {
+		var container description
+		if err := decoder.Decode(&container); err != nil {
+			return nil, err
+		}
+		descriptions = append(descriptions, container)
+	}
+	return descriptions, nil
+}
+
+func (c containerd) PodOf(ctx context.Context, id string) (types.NamespacedName, error) {
+	found, err := c.describe(ctx, id)
+	if err != nil {
+		return types.NamespacedName{}, err
+	}
+	if len(found) == 0 {
+		return types.NamespacedName{}, fmt.Errorf("container %.12s has gone", id)
+	}
+	return types.NamespacedName{Namespace: found[0].Labels[namespaceLabel], Name: found[0].Labels[podLabel]}, nil
 }
 
 func (c containerd) HostPaths(ctx context.Context) ([][]string, error) {
@@ -61,20 +100,12 @@ func (c containerd) HostPaths(ctx context.Context) ([][]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	output, err := c.conn.Do(ctx, remote.ContainerdDescribeContainers.With(c.args(ids...)...))
+	descriptions, err := c.describe(ctx, ids...)
 	if err != nil {
 		return nil, err
 	}
 	byPod := map[string][]string{}
-	decoder := json.NewDecoder(strings.NewReader(output))
-	for decoder.More() {
-		var container struct {
-			Labels map[string]string
-			Spec   struct{ Mounts []struct{ Source string } }
-		}
-		if err := decoder.Decode(&container); err != nil {
-			return nil, err
-		}
+	for _, container := range descriptions {
 		pod := container.Labels["io.kubernetes.pod.uid"]
 		for _, mount := range container.Spec.Mounts {
 			if strings.HasPrefix(mount.Source, "/") {
@@ -85,10 +116,12 @@ func (c containerd) HostPaths(ctx context.Context) ([][]string, error) {
 	return slices.Collect(maps.Values(byPod)), nil
 }
 
+func isSandbox() string { return labelled("io.cri-containerd.kind", "sandbox") }
+
 func (c containerd) Workloads(ctx context.Context, spared []string) ([]Process, error) {
-	filters := []string{labelled("io.cri-containerd.kind", "sandbox")}
+	filters := []string{isSandbox()}
 	for _, name := range spared {
-		inSystem := labelled("io.kubernetes.pod.namespace", "kube-system")
+		inSystem := labelled(namespaceLabel, "kube-system")
 		filters = append(filters, inSystem+","+labelled("io.kubernetes.container.name", name))
 	}
 	var others, tasks string
@@ -101,51 +134,100 @@ func (c containerd) Workloads(ctx context.Context, spared []string) ([]Process, 
 	}), err
 }
 
+// rowsOf gives the cells of one of ctr's tables, without its heading.
+func rowsOf(table string) [][]string {
+	_, lines, _ := strings.Cut(table, "\n")
+	var rows [][]string
+	for line := range strings.Lines(lines) {
+		if cells := strings.Fields(line); len(cells) > 0 {
+			rows = append(rows, cells)
+		}
+	}
+	return rows
+}
+
 // parseTasks reads the table of `ctr tasks list`.
 func parseTasks(table string, wanted func(id, status string) bool) []Process {
 	var processes []Process
-	_, rows, _ := strings.Cut(table, "\n")
-	for row := range strings.Lines(rows) {
-		cells := strings.Fields(row)
-		// To kill, process 0 would mean the shell's own group.
-		if len(cells) == 3 && cells[1] != "0" && wanted(cells[0], cells[2]) {
+	for _, cells := range rowsOf(table) {
+		if len(cells) == 3 && wanted(cells[0], cells[2]) {
 			processes = append(processes, Process{cells[0], cells[1]})
 		}
 	}
 	return processes
 }
 
-func (c containerd) signal(name string, processes []Process) remote.Call {
-	args := c.args(name)
+func (c containerd) signal(signal Signal, processes []Process) remote.Call {
+	args := c.args(string(signal))
 	for _, process := range processes {
-		args = append(args, process.Container, process.PID)
+		// To kill, process 0 would mean the shell's own group.
+		if process.PID != "0" {
+			args = append(args, process.Container, process.PID)
+		}
 	}
 	return remote.ContainerdSignal.With(args...)
 }
 
-func (c containerd) Terminate(ctx context.Context, processes []Process) error {
-	_, err := c.conn.Do(ctx, c.signal("TERM", processes))
+func (c containerd) Signal(ctx context.Context, signal Signal, processes []Process) error {
+	_, err := c.conn.Do(ctx, c.signal(signal, processes))
 	return err
 }
 
-// RemoveAll kills each first process itself: ctr's --force goes by the cgroup, and waits for ever
-// if the process is not in it.
+// RemoveAll takes the sandboxes last. On containerd 2 only the end of a sandbox's task asks its shim to exit,
+// and the shim declines while it has another task.
 func (c containerd) RemoveAll(ctx context.Context) (complaints string, err error) {
-	tasks, err := c.conn.Do(ctx, remote.ContainerdListTasks.With(c.socket))
+	var sandboxes, tasks string
+	err = c.conn.Ask(ctx,
+		remote.ContainerdListContainers.With(c.socket, isSandbox()).Into(&sandboxes),
+		remote.ContainerdListTasks.With(c.socket).Into(&tasks))
 	if err != nil {
 		return "", err
 	}
-	all := parseTasks(tasks, func(string, string) bool { return true })
-	var nothing string
-	err = c.conn.Ask(ctx,
-		c.signal("KILL", all).Into(&nothing),
-		remote.ContainerdRemoveAll.With(c.socket).Into(&complaints))
+	ids := strings.Fields(sandboxes)
+	first := parseTasks(tasks, func(id, _ string) bool { return !slices.Contains(ids, id) })
+	last := parseTasks(tasks, func(id, _ string) bool { return slices.Contains(ids, id) })
+	calls := slices.Concat(c.deleteTasks(first), c.deleteTasks(last))
+	results, err := c.conn.Run(ctx, removalTimeout, append(calls, remote.ContainerdDeleteContainers.With(c.socket))...)
+	for _, result := range results {
+		complaints += result.Stdout + result.Stderr
+	}
 	return complaints, err
+}
+
+// removalTimeout allows for a task of each kind that hangs, and for snapshots with many files.
+const removalTimeout = 5 * time.Minute
+
+// deleteTasks kills each first process itself: ctr's --force goes by the cgroup, and waits for ever
+// if the process is not in it.
+func (c containerd) deleteTasks(processes []Process) []remote.Call {
+	if len(processes) == 0 {
+		return nil
+	}
+	args := c.args()
+	for _, process := range processes {
+		args = append(args, process.Container)
+	}
+	return []remote.Call{c.signal(Kill, processes), remote.ContainerdDeleteTasks.With(args...)}
+}
+
+func (c containerd) Remnants(ctx context.Context) (Remnants, error) {
+	var sandboxes, shims string
+	err := c.conn.Ask(ctx,
+		remote.ContainerdListSandboxes.With(c.socket).Into(&sandboxes),
+		remote.ContainerdListShims.With(c.socket).Into(&shims))
+	remnants := Remnants{Shims: strings.Fields(shims)}
+	for _, cells := range rowsOf(sandboxes) {
+		remnants.Sandboxes = append(remnants.Sandboxes, cells[0])
+	}
+	return remnants, err
 }
 
 // Forget restarts containerd, whose CRI plugin keeps its own records of what ctr has removed.
 // Other containers run on through that, unless the unit would take them with it.
 func (c containerd) Forget(ctx context.Context) (note string, err error) {
+	if err := c.deleteRemnants(ctx); err != nil {
+		return "", err
+	}
 	const name = "containerd.service"
 	units, err := systemd.Show(ctx, c.conn, name)
 	if err != nil || !units[0].IsActive() {
@@ -155,13 +237,17 @@ func (c containerd) Forget(ctx context.Context) (note string, err error) {
 		return "containerd was not restarted, since that would stop other containers. " +
 			"Restart it before the machine joins again.", nil
 	}
-	var nothing, sandboxes string
-	err = c.conn.Ask(ctx,
+	var nothing string
+	return "", c.conn.Ask(ctx,
 		remote.RestartUnit.With(name).Into(&nothing),
-		remote.ContainerdListSandboxes.With(c.socket).Into(&sandboxes))
-	if strings.Count(sandboxes, "\n") > 1 {
-		note = "containerd still has records of stopped sandboxes. " +
-			"They hold nothing, and the next kubelet removes them."
+		remote.ContainerdAwait.With(c.socket).Into(&nothing))
+}
+
+func (c containerd) deleteRemnants(ctx context.Context) error {
+	remnants, err := c.Remnants(ctx)
+	if err != nil || len(remnants.Sandboxes)+len(remnants.Shims) == 0 {
+		return err
 	}
-	return note, err
+	_, err = c.conn.Do(ctx, remote.ContainerdDeleteRemnants.With(c.args(remnants.Sandboxes...)...))
+	return err
 }

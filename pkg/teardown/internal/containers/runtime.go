@@ -18,6 +18,21 @@ var ErrRuntime = errors.New("containerd cannot be driven")
 // Process is the first one of a container that runs.
 type Process struct{ Container, PID string }
 
+// Signal is one that a container is sent, as kill names it.
+type Signal string
+
+// The signals.
+const (
+	Terminate Signal = "TERM"
+	Kill      Signal = "KILL"
+)
+
+// Remnants are what a runtime can keep of containers that have gone.
+type Remnants struct {
+	// Sandboxes are the IDs of records, and Shims those of processes.
+	Sandboxes, Shims []string
+}
+
 // Runtime reaches Kubernetes's containers on one machine, and no others.
 type Runtime interface {
 	// CNIFolder is where the runtime reads the pod network's configuration, or "" if it does not say.
@@ -26,15 +41,19 @@ type Runtime interface {
 	List(ctx context.Context) ([]string, error)
 	// OfPod gives the IDs of one pod's containers.
 	OfPod(ctx context.Context, pod types.NamespacedName) ([]string, error)
+	// PodOf gives a container's pod.
+	PodOf(ctx context.Context, id string) (types.NamespacedName, error)
 	// HostPaths gives, for each pod, the machine's paths that its containers mount.
 	HostPaths(ctx context.Context) ([][]string, error)
 	// Workloads gives what runs, but for sandboxes and the containers of these names in kube-system.
 	Workloads(ctx context.Context, spared []string) ([]Process, error)
-	// Terminate sends SIGTERM, and does not wait.
-	Terminate(ctx context.Context, processes []Process) error
+	// Signal does not wait.
+	Signal(ctx context.Context, signal Signal, processes []Process) error
 	// RemoveAll kills and removes every container that it can, and gives the runtime's complaints.
 	RemoveAll(ctx context.Context) (complaints string, err error)
-	// Forget clears the runtime's own records of them, or gives a note that says why not.
+	// Remnants is for when no container is left.
+	Remnants(ctx context.Context) (Remnants, error)
+	// Forget clears the Remnants and the runtime's memory of the containers, or gives a note that says why not.
 	Forget(ctx context.Context) (note string, err error)
 }
 

@@ -12,7 +12,11 @@ import (
 	"github.com/kubectl-belay/belay/internal/rootshell"
 )
 
-const pollInterval = 100 * time.Millisecond
+const (
+	pollInterval = 100 * time.Millisecond
+	// killTimeout is ample for a process that has much memory to free.
+	killTimeout = 30 * time.Second
+)
 
 // Grace is the time that containers get to stop: Common, unless their pod is among the Longer.
 type Grace struct {
@@ -36,6 +40,9 @@ func Stop(interruptible context.Context, runtime Runtime, grace Grace, spared []
 	if err := terminate(interruptible, runtime, grace, spared); err != nil {
 		return err
 	}
+	if err := kill(interruptible, runtime); err != nil {
+		return err
+	}
 	complaints, err := runtime.RemoveAll(ctx)
 	if err != nil {
 		return err
@@ -48,36 +55,51 @@ func Stop(interruptible context.Context, runtime Runtime, grace Grace, spared []
 }
 
 func terminate(interruptible context.Context, runtime Runtime, grace Grace, spared []string) error {
-	ctx := context.WithoutCancel(interruptible)
-	longer, err := byContainer(ctx, runtime, grace.Longer)
+	longer, err := byContainer(context.WithoutCancel(interruptible), runtime, grace.Longer)
 	if err != nil {
 		return err
 	}
-	running, err := runtime.Workloads(ctx, spared)
-	if err != nil {
+	// One pod's long grace period is not for a neighbour that ignores the signal.
+	graceOf := func(p Process) time.Duration { return max(grace.Common, longer[p.Container]) }
+	_, err = signalAndWait(interruptible, runtime, Terminate, spared, graceOf)
+	return err
+}
+
+func kill(interruptible context.Context, runtime Runtime) error {
+	left, err := signalAndWait(interruptible, runtime, Kill, nil, func(Process) time.Duration { return killTimeout })
+	if err != nil || len(left) == 0 {
 		return err
+	}
+	return fmt.Errorf("container %.12s outlasts SIGKILL", left[0].Container)
+}
+
+// signalAndWait gives the workloads that still run when each has had its time.
+func signalAndWait(
+	interruptible context.Context, runtime Runtime, signal Signal, spared []string, timeOf func(Process) time.Duration,
+) ([]Process, error) {
+	ctx := context.WithoutCancel(interruptible)
+	running, err := runtime.Workloads(ctx, spared)
+	if err != nil || len(running) == 0 {
+		return nil, err
 	}
 	started := time.Now()
-	if err := runtime.Terminate(ctx, running); err != nil {
-		return err
+	if err := runtime.Signal(ctx, signal, running); err != nil {
+		return nil, err
 	}
 	for {
-		// One pod's long grace period is not for a neighbour that ignores the signal.
-		awaited := slices.IndexFunc(running, func(p Process) bool {
-			return time.Since(started) < max(grace.Common, longer[p.Container])
-		})
+		awaited := slices.IndexFunc(running, func(p Process) bool { return time.Since(started) < timeOf(p) })
 		if awaited < 0 {
-			return nil
+			return running, nil
 		}
 		select {
 		case <-interruptible.Done():
 			cause := context.Cause(interruptible)
-			return fmt.Errorf("%w while waiting for container %.12s to stop", cause, running[awaited].Container)
+			return nil, fmt.Errorf("%w while waiting for container %.12s to stop", cause, running[awaited].Container)
 		case <-time.After(pollInterval):
 		}
 		running, err = runtime.Workloads(ctx, spared)
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
 }

@@ -2,6 +2,7 @@ package containers
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -13,9 +14,10 @@ import (
 // slowRuntime has containers that are named after their pods, and that each take their time to stop.
 type slowRuntime struct {
 	Runtime
-	takes     map[string]time.Duration
-	signalled time.Time
-	killed    []string
+	takes       map[string]time.Duration
+	signalled   time.Time
+	killed      []string
+	killedAfter time.Duration
 }
 
 func (r *slowRuntime) List(context.Context) ([]string, error) {
@@ -39,18 +41,34 @@ func (r *slowRuntime) Workloads(context.Context, []string) ([]Process, error) {
 	return running, nil
 }
 
-func (r *slowRuntime) Terminate(context.Context, []Process) error {
-	r.signalled = time.Now()
+func (r *slowRuntime) Signal(_ context.Context, signal Signal, processes []Process) error {
+	if signal == Terminate {
+		r.signalled = time.Now()
+		return nil
+	}
+	r.killedAfter = time.Since(r.signalled)
+	for _, process := range processes {
+		r.killed = append(r.killed, process.Container)
+		if process.Container != "stuck" {
+			delete(r.takes, process.Container)
+		}
+	}
 	return nil
 }
 
-func (r *slowRuntime) RemoveAll(ctx context.Context) (string, error) {
-	running, err := r.Workloads(ctx, nil)
-	for _, process := range running {
-		r.killed = append(r.killed, process.Container)
-	}
+func (r *slowRuntime) RemoveAll(context.Context) (string, error) {
 	r.takes = nil
-	return "", err
+	return "", nil
+}
+
+func TestContainerThatOutlastsSIGKILLStopsTheRemoval(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		runtime := &slowRuntime{takes: map[string]time.Duration{"stuck": 5 * time.Hour}}
+		err := Stop(t.Context(), runtime, Grace{}, nil)
+		if fmt.Sprint(err) != "container stuck outlasts SIGKILL" || time.Since(runtime.signalled) != killTimeout {
+			t.Errorf("%v, after %s", err, time.Since(runtime.signalled))
+		}
+	})
 }
 
 func TestOnePodsLongGracePeriodIsItsOwnAndNotItsNeighbours(t *testing.T) {
@@ -58,8 +76,8 @@ func TestOnePodsLongGracePeriodIsItsOwnAndNotItsNeighbours(t *testing.T) {
 		runtime := &slowRuntime{takes: map[string]time.Duration{"deaf": 5 * time.Hour, "slow": time.Minute}}
 		grace := Grace{30 * time.Second, map[types.NamespacedName]time.Duration{{Name: "slow"}: 10 * time.Hour}}
 		err := Stop(t.Context(), runtime, grace, nil)
-		if took := time.Since(runtime.signalled); err != nil || took != time.Minute || !slices.Equal(runtime.killed, []string{"deaf"}) {
-			t.Errorf("%v, with %q killed after %s", err, runtime.killed, took)
+		if err != nil || runtime.killedAfter != time.Minute || !slices.Equal(runtime.killed, []string{"deaf"}) {
+			t.Errorf("%v, with %q killed after %s", err, runtime.killed, runtime.killedAfter)
 		}
 	})
 }

@@ -9,7 +9,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/kubectl-belay/belay/internal/distros"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/program"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/remote"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/state"
@@ -28,41 +27,6 @@ const (
 
 // controllerUnits are in the order that they stop: each before the one that it talks to.
 var controllerUnits = []string{schedulerUnit, managerUnit, apiServerUnit, etcdUnit}
-
-// Obstacle says why no layout can be read on the machine, or gives "".
-func Obstacle(ctx context.Context, conn *remote.Conn) (string, error) {
-	const systemdFolder = "/run/systemd/system"
-	folders := []string{systemdFolder}
-	for _, other := range distros.All() {
-		folders = append(folders, other.DataFolder)
-	}
-	needed := strings.Fields("systemctl unshare mount umount timeout realpath stat find xargs grep sed ip")
-	var kernel, present, installed string
-	err := conn.Ask(ctx,
-		remote.PrintKernel.With().Into(&kernel),
-		remote.ListExisting.With(folders...).Into(&present),
-		remote.ListPrograms.With(needed...).Into(&installed))
-	if err != nil {
-		return "", err
-	}
-	if name := strings.TrimSpace(kernel); name != "Linux" {
-		return "it runs " + name + ", not Linux", nil
-	}
-	for _, other := range distros.All() {
-		if slices.Contains(remote.Entries(present), other.DataFolder) {
-			return "it runs " + other.Name + ", which has its own way to uninstall", nil
-		}
-	}
-	if !slices.Contains(remote.Entries(present), systemdFolder) {
-		return "it does not run systemd", nil
-	}
-	for _, name := range needed {
-		if !slices.Contains(strings.Fields(installed), name) {
-			return "it lacks " + name, nil
-		}
-	}
-	return "", nil
-}
 
 // discovery is an Installation while it is being read.
 type discovery struct {
@@ -117,16 +81,9 @@ func (d *discovery) readKubelet(ctx context.Context) error {
 		}
 	}
 
-	content, err := d.conn.Do(ctx, remote.ReadFiles.With(kubelet.File("config")))
+	config, err := d.readKubeletConfig(ctx, kubelet)
 	if err != nil {
 		return err
-	}
-	var config struct {
-		PodLogs  string `yaml:"podLogsDir"`
-		Endpoint string `yaml:"containerRuntimeEndpoint"`
-	}
-	if yaml.Unmarshal([]byte(content), &config) != nil {
-		d.Unsupported = "its kubelet's configuration file is not valid YAML"
 	}
 	endpoint := cmp.Or(kubelet.Flag("container-runtime-endpoint"), config.Endpoint, d.Paths.Socket)
 	d.Paths.Socket = path.Clean(strings.TrimPrefix(endpoint, "unix://"))
@@ -134,6 +91,37 @@ func (d *discovery) readKubelet(ctx context.Context) error {
 	d.Paths.Certificates = path.Clean(cmp.Or(kubelet.Flag("cert-dir"), d.Paths.Certificates))
 	d.Paths.PodLogs = path.Clean(cmp.Or(config.PodLogs, d.Paths.PodLogs))
 	return nil
+}
+
+type kubeletConfig struct {
+	PodLogs  string `yaml:"podLogsDir"`
+	Endpoint string `yaml:"containerRuntimeEndpoint"`
+}
+
+// readKubeletConfig reads the file and then its drop-ins, each of which overrides those before it.
+func (d *discovery) readKubeletConfig(ctx context.Context, kubelet systemd.Unit) (kubeletConfig, error) {
+	var config kubeletConfig
+	files := []string{kubelet.File("config")}
+	if folder := kubelet.File("config-dir"); folder != "" {
+		dropIns, err := d.conn.List(ctx, remote.ListDropIns.With(folder))
+		if err != nil {
+			return config, err
+		}
+		slices.SortFunc(dropIns, func(a, b string) int {
+			return slices.Compare(strings.Split(a, "/"), strings.Split(b, "/"))
+		})
+		files = append(files, dropIns...)
+	}
+	for _, file := range files {
+		content, err := d.conn.Do(ctx, remote.ReadFiles.With(file))
+		if err != nil {
+			return config, err
+		}
+		if yaml.Unmarshal([]byte(content), &config) != nil {
+			d.Unsupported = "its kubelet's configuration file " + file + " is not valid YAML"
+		}
+	}
+	return config, nil
 }
 
 func (d *discovery) readControlPlane(ctx context.Context) error {

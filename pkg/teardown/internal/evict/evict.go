@@ -44,11 +44,15 @@ func (e Evictor) Cordon(ctx context.Context, job *wipe.Job) error {
 // Evict removes the node's pods.
 func (e Evictor) Evict(ctx context.Context, job *wipe.Job) error {
 	before := job.Outcome.Evicted
-	return e.withDrain(ctx, job, model.StepEvict, func(ctx context.Context, d *drain.Drain) error {
+	err := e.withDrain(ctx, job, model.StepEvict, func(ctx context.Context, d *drain.Drain) error {
 		evicted, err := d.Run(ctx)
 		job.Outcome.Evicted = max(job.Outcome.Evicted, before+evicted)
 		return err
 	})
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && job.Node.Machine.Visited {
+		return job.Login.BlameStuckProcess(context.WithoutCancel(ctx), err)
+	}
+	return err
 }
 
 // AwaitDetach waits for the evicted pods' volumes to leave the node.

@@ -74,10 +74,11 @@ func ListPods(plan *model.NodePlan, pods []*corev1.Pod, isEvicted func(*corev1.P
 // NewMachinePlan is for a machine that has been surveyed. local are the volumes whose data is on it.
 func NewMachinePlan(m inventory.Machine, local []*corev1.PersistentVolume) *model.MachinePlan {
 	return &model.MachinePlan{
-		Dest:   m.Dest,
-		Remove: append([]model.Item{}, m.Survey.Items...),
-		Keep:   rules.Kept(local, m.Shared, m.Survey),
-		Notes:  append([]string{}, m.Survey.Notes...),
+		Dest:        m.Dest,
+		Remove:      append([]model.Item{}, m.Survey.Items...),
+		Keep:        rules.Kept(local, m.Shared, m.Survey),
+		UntilReboot: slices.Clone(m.Survey.UntilReboot),
+		Notes:       append([]string{}, m.Survey.Notes...),
 	}
 }
 

@@ -140,7 +140,7 @@ func (m *fakeMachine) act(act remote.Act, args []string) {
 		}
 	case remote.StopUnit:
 		m.kubelet = false
-	case remote.ContainerdRemoveAll:
+	case remote.ContainerdDeleteContainers:
 		m.container = m.kubelet
 	case remote.UnmountVolumes:
 		m.mounted = m.container
@@ -163,6 +163,8 @@ func (m *fakeMachine) query(query remote.Query, args []string) string {
 		return "Linux\n"
 	case remote.ListPrograms:
 		return strings.Join(append(args, "iptables-nft-save"), "\n")
+	case remote.ListLinks:
+		return `[{"ifindex": 1, "ifname": "lo"}]`
 	case remote.ShowUnits:
 		return m.showUnits(args[1:])
 	case remote.ContainerdListContainers:

@@ -98,6 +98,8 @@ func newSummary(d Decision) model.Summary {
 			outcome.State = model.StateUntouched
 		case node.Skipped != "":
 			outcome.State = model.StateSkipped
+		case node.Machine != nil:
+			outcome.UntilReboot = node.Machine.UntilReboot
 		}
 		summary.Outcomes[i] = outcome
 	}

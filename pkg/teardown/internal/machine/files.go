@@ -101,7 +101,7 @@ func (m *Machine) resolve(ctx context.Context, claims state.Claims) (state.Claim
 		return claims, nil
 	}
 	asked = slices.Compact(slices.Sorted(slices.Values(asked)))
-	answers, err := m.conn.List(ctx, remote.ResolvePaths.With(asked...))
+	answers, err := m.realPaths(ctx, asked)
 	if err != nil {
 		return claims, err
 	}
@@ -120,6 +120,28 @@ func (m *Machine) resolve(ctx context.Context, claims state.Claims) (state.Claim
 		resolved.HostPaths = append(resolved.HostPaths, bothWays(paths))
 	}
 	return resolved, nil
+}
+
+// realPaths gives a path that hangs as it is, since that leads into another file system.
+func (m *Machine) realPaths(ctx context.Context, paths []string) ([]string, error) {
+	results, err := m.conn.Run(ctx, remote.Timeout, remote.ResolvePaths.With(paths...))
+	switch {
+	case err != nil:
+		return nil, err
+	case results[0].Err() == nil:
+		return remote.Entries(results[0].Stdout), nil
+	case len(paths) == 1:
+		return paths, nil
+	}
+	var answers []string
+	for single := range slices.Chunk(paths, 1) {
+		answer, err := m.realPaths(ctx, single)
+		if err != nil {
+			return nil, err
+		}
+		answers = append(answers, answer...)
+	}
+	return answers, nil
 }
 
 // sortOut gives what goes from the state folders, and what stays because it is not Kubernetes's.

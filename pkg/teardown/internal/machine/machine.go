@@ -17,6 +17,7 @@ import (
 	"github.com/kubectl-belay/belay/pkg/internal/certs"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/containers"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/distro"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/network"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/remote"
 )
 
@@ -127,16 +128,15 @@ var interfaceAddress = regexp.MustCompile(`(?m)^\d+: (\S+)\s+inet6? ([^ /]+)`)
 func (m *Machine) readIdentity(ctx context.Context, facts *Facts) error {
 	var machineID, bootID, name, addresses string
 	err := m.conn.Ask(ctx,
-		remote.ReadFiles.With("/etc/machine-id").Into(&machineID),
-		remote.ReadFiles.With("/proc/sys/kernel/random/boot_id").Into(&bootID),
+		remote.ReadFiles.With(machineIDFile).Into(&machineID),
+		remote.ReadFiles.With(bootIDFile).Into(&bootID),
 		remote.ReadFiles.With("/proc/sys/kernel/hostname").Into(&name),
 		remote.ListAddresses.With().Into(&addresses))
 	facts.MachineID = strings.TrimSpace(machineID)
 	facts.BootID = strings.TrimSpace(bootID)
 	facts.Name = strings.TrimSpace(name)
 	for _, match := range interfaceAddress.FindAllStringSubmatch(addresses, -1) {
-		// Every node has the Services' addresses on this link.
-		if match[1] != "kube-ipvs0" {
+		if !network.HoldsSharedAddresses(match[1]) {
 			facts.Addresses = append(facts.Addresses, match[2])
 		}
 	}
@@ -200,6 +200,10 @@ func (m *Machine) Claim(ctx context.Context, proved remote.Stamps, mayUseMemory 
 // Through gives the same machine, with the same record and claim, through a second connection.
 func (m *Machine) Through(conn *remote.Conn) *Machine {
 	conn.ShareClaim(m.conn)
+	return m.on(conn)
+}
+
+func (m *Machine) on(conn *remote.Conn) *Machine {
 	second := *m
 	second.conn = conn
 	second.runtime, _ = containers.At(conn, m.record.Paths.Socket)

@@ -17,7 +17,6 @@ import (
 // identifyNetwork records what marks the pod network, before the files that show it are deleted.
 func (m *Machine) identifyNetwork(ctx context.Context, facts Facts) error {
 	clues := network.Clues{
-		Configs:    map[string]string{},
 		HasKubelet: facts.HasKubelet,
 		Joined:     facts.Credentials.Exist() && len(m.record.Network.Files) == 0,
 	}
@@ -26,13 +25,11 @@ func (m *Machine) identifyNetwork(ctx context.Context, facts Facts) error {
 		remote.ReadCNIConfigs.With(m.record.Paths.CNIConfig).Into(&configs),
 		remote.ListPodCNIResults.With().Into(&results),
 		remote.ReadFiles.With("/run/flannel/subnet.env").Into(&clues.FlannelEnv),
-		remote.ReadIPSets.With("cali40all-ipam-pools", "cali60all-ipam-pools").Into(&pools))
+		remote.ReadIPSets.With(network.PoolSets()...).Into(&pools))
 	if err != nil {
 		return err
 	}
-	for pair := range slices.Chunk(remote.Entries(configs), 2) {
-		clues.Configs[pair[0]] = pair[len(pair)-1]
-	}
+	clues.Configs = remote.Pairs(configs)
 	clues.PodResults = strings.Fields(results)
 	m.record.Network = m.record.Network.Merge(network.Identify(clues))
 	m.AddPodRanges(strings.ReplaceAll(pools, "\n", ","))
@@ -44,43 +41,89 @@ func (m *Machine) AddPodRanges(list string) {
 	m.record.Network = m.record.Network.Merge(network.Identity{Ranges: network.ParseRanges(list)})
 }
 
-const networkPrograms = "nft ipset iptables-save iptables-nft-save iptables-legacy-save"
+const networkPrograms = "nft ipset ipvsadm iptables-save iptables-nft-save iptables-legacy-save"
+
+// networkOutput is what the machine has printed of its network.
+type networkOutput struct {
+	links, kinds, routes4, routes6, rules4, rules6, sessionRoute, foreignNamespaces string
+	localnet, nftTables, sets, ipvs, pins, configs, remembered, programs            string
+}
+
+func (m *Machine) askAboutNetwork(ctx context.Context) (networkOutput, error) {
+	var o networkOutput
+	err := m.conn.Ask(ctx,
+		remote.ListLinks.With().Into(&o.links),
+		remote.ListLinksOfKinds.With(network.LinkKinds()...).Into(&o.kinds),
+		remote.ListRoutes.With("-4").Into(&o.routes4),
+		remote.ListRoutes.With("-6").Into(&o.routes6),
+		remote.ListRoutingRules.With("-4").Into(&o.rules4),
+		remote.ListRoutingRules.With("-6").Into(&o.rules6),
+		remote.PrintSessionRoute.With().Into(&o.sessionRoute),
+		remote.ListForeignNamespaces.With().Into(&o.foreignNamespaces),
+		remote.ReadUnchosenLocalnet.With().Into(&o.localnet),
+		remote.ListNftTables.With().Into(&o.nftTables),
+		remote.ListIPSets.With().Into(&o.sets),
+		remote.ReadFiles.With("/proc/net/ip_vs").Into(&o.ipvs),
+		remote.ListFolders.With(network.PinFolders()...).Into(&o.pins),
+		remote.ReadCNIConfigs.With(m.record.Paths.CNIConfig).Into(&o.configs),
+		remote.ReadFiles.With(untilRebootFile).Into(&o.remembered),
+		remote.ListPrograms.With(strings.Fields(networkPrograms)...).Into(&o.programs))
+	return o, err
+}
 
 var routeDevice = regexp.MustCompile(` dev (\S+)`)
 
 func (m *Machine) readNetwork(ctx context.Context, table *mounts.Table) (*podNetwork, error) {
-	var links, routes4, routes6, sessionRoute, foreign, localnet, nftTables, sets, programs string
-	err := m.conn.Ask(ctx,
-		remote.ListLinks.With().Into(&links),
-		remote.ListRoutes.With("-4").Into(&routes4),
-		remote.ListRoutes.With("-6").Into(&routes6),
-		remote.PrintSessionRoute.With().Into(&sessionRoute),
-		remote.ListForeignNamespaces.With().Into(&foreign),
-		remote.ReadUnchosenLocalnet.With().Into(&localnet),
-		remote.ListNftTables.With().Into(&nftTables),
-		remote.ListIPSets.With().Into(&sets),
-		remote.ListPrograms.With(strings.Fields(networkPrograms)...).Into(&programs))
+	o, err := m.askAboutNetwork(ctx)
 	if err != nil {
 		return nil, err
 	}
-	firewalls, err := m.readFirewalls(ctx, strings.Fields(programs))
+	n := &podNetwork{id: m.record.Network, programs: strings.Fields(o.programs), sets: network.Sets(o.sets)}
+	if match := routeDevice.FindStringSubmatch(o.sessionRoute); match != nil {
+		n.sessionLink = match[1]
+	}
+	n.links, err = network.ParseLinks(o.links, remote.Pairs(o.kinds))
+	if err != nil {
+		return nil, err
+	}
+	n.remembered, err = parseUntilReboot(o.remembered)
+	if err != nil {
+		return nil, err
+	}
+	firewalls, err := m.readFirewalls(ctx, n.programs)
+	if err != nil {
+		return nil, err
+	}
+	services := network.ParseIPVS(o.ipvs)
+	nodePorts, err := m.readNodePorts(ctx, services)
 	if err != nil {
 		return nil, err
 	}
 
-	n := &podNetwork{id: m.record.Network}
-	if match := routeDevice.FindStringSubmatch(sessionRoute); match != nil {
-		n.sessionLink = match[1]
-	}
-	setsInUse := n.addFirewalls(firewalls, strings.TrimSpace(localnet) == "1")
-	n.addNftTables(nftTables)
-	n.addSets(sets, setsInUse)
-	if err := errors.Join(n.addRoutes("-4", routes4), n.addRoutes("-6", routes6), n.addLinks(links)); err != nil {
+	// What is known by a set or a link goes before those do.
+	n.addIPVS(services, nodePorts)
+	n.addRoutingRules("-4", o.rules4)
+	n.addRoutingRules("-6", o.rules6)
+	setsInUse := n.addFirewalls(firewalls, strings.TrimSpace(o.localnet) == "1")
+	n.addNftTables(o.nftTables)
+	n.addSets(setsInUse)
+	if err := errors.Join(n.addRoutes("-4", o.routes4), n.addRoutes("-6", o.routes6)); err != nil {
 		return nil, err
 	}
-	n.addNamespaces(table, strings.Fields(foreign))
-	n.noteMissingPrograms(strings.Fields(programs))
+	n.addLinks()
+	n.addNamespaces(table, strings.Fields(o.foreignNamespaces))
+	n.leaveBPF(firewalls, parseListings(o.pins))
+	n.leaveUnknownPlugins(remote.Pairs(o.configs))
+	n.noteMissingPrograms()
 	return n, nil
+}
+
+func (m *Machine) readNodePorts(ctx context.Context, services []network.VirtualService) ([]string, error) {
+	if len(services) == 0 {
+		return nil, nil
+	}
+	members, err := m.conn.Do(ctx, remote.ReadIPSets.With(network.NodePortSets()...))
+	return strings.Split(members, "\n"), err
 }
 
 // firewall is what one back end of iptables has saved for one family.
@@ -114,7 +157,7 @@ func (m *Machine) readFirewalls(ctx context.Context, installed []string) ([]fire
 func (m *Machine) CleanNetwork(ctx context.Context) error {
 	// A second try gets a set whose last rule the kernel had not yet let go of.
 	const tries = 2
-	var complaints strings.Builder
+	var complaints string
 	for try := 0; ; try++ {
 		tree, err := m.readTree(ctx)
 		if err != nil {
@@ -126,14 +169,12 @@ func (m *Machine) CleanNetwork(ctx context.Context) error {
 		}
 		if try == tries {
 			first := n.items[0]
-			return fmt.Errorf("%s %s will not go: %w", first.Kind, first.Name, rootshell.Complaint(complaints.String()))
+			return fmt.Errorf("%s %s will not go: %w", first.Kind, first.Name, rootshell.Complaint(complaints))
 		}
 		results, err := m.conn.Run(ctx, remote.Timeout, n.calls...)
 		if err != nil {
 			return err
 		}
-		for _, result := range results {
-			complaints.WriteString(result.Stderr)
-		}
+		complaints += complaintsOf(results)
 	}
 }

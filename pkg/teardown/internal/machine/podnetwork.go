@@ -17,10 +17,16 @@ type podNetwork struct {
 	id network.Identity
 	// sessionLink carries the SSH session.
 	sessionLink string
+	links       []network.Link
+	// sets are the pod network's, and programs those of networkPrograms that are installed.
+	sets, programs []string
+	// remembered is what an earlier teardown has left until the next reboot.
+	remembered []model.Item
 
-	items []model.Item
-	calls []remote.Call
-	notes []string
+	untilReboot []model.Item
+	items       []model.Item
+	calls       []remote.Call
+	notes       []string
 }
 
 func (n *podNetwork) add(kind model.Kind, name string) {
@@ -45,7 +51,7 @@ func (n *podNetwork) addFirewalls(firewalls []firewall, routesLocalnet bool) (se
 			n.note(f.program + "-save cannot read every table, so rules may remain there. A reboot removes them.")
 		}
 		for _, table := range network.ParseTables(f.saved) {
-			removal := n.id.Filter(table)
+			removal := n.id.Filter(table, n.links)
 			setsInUse = append(setsInUse, removal.SetsInUse...)
 			// kube-proxy sets this, and KUBE-FIREWALL is all that then keeps neighbours from 127.0.0.1.
 			if routesLocalnet && slices.Contains(removal.Chains, "KUBE-FIREWALL") {
@@ -75,15 +81,50 @@ func (n *podNetwork) addRules(program string, removal network.Removal) {
 	}
 }
 
-func (n *podNetwork) addNftTables(listed string) {
-	for _, table := range network.NftTables(listed) {
-		n.add(model.KindFirewall, "nft table "+table)
-		n.remove(remote.DeleteNftTables, strings.Fields(table)...)
+func (n *podNetwork) addIPVS(all []network.VirtualService, nodePorts []string) {
+	ours := network.OwnServices(all, n.links, nodePorts)
+	isRemembered := func(s network.VirtualService) bool {
+		return slices.Contains(n.remembered, model.Item{Kind: model.KindIPVSService, Name: s.String()})
+	}
+	ours = slices.DeleteFunc(ours, isRemembered)
+	for _, service := range all {
+		if isRemembered(service) {
+			ours = append(ours, service)
+		}
+	}
+	canRemove := slices.Contains(n.programs, "ipvsadm")
+	for _, service := range ours {
+		if !canRemove {
+			n.leave(model.KindIPVSService, service.String())
+			n.note("The machine lacks ipvsadm, which is needed to remove IPVS services without a reboot.")
+			continue
+		}
+		n.add(model.KindIPVSService, service.String())
+		n.remove(remote.DeleteIPVSServices, "--"+service.Protocol+"-service", service.Address.String())
 	}
 }
 
-func (n *podNetwork) addSets(listed string, inUse []string) {
-	for _, set := range network.Sets(listed) {
+func (n *podNetwork) addRoutingRules(family, listed string) {
+	for _, rule := range n.id.RoutingRules(listed, n.sets) {
+		n.add(model.KindRoutingRule, rule.Text)
+		n.remove(remote.DeleteRoutingRules, family, rule.Priority, rule.Table)
+	}
+}
+
+func (n *podNetwork) addNftTables(listed string) {
+	ours, spared := n.id.NftTables(listed)
+	for _, table := range ours {
+		n.add(model.KindFirewall, "nft table "+table)
+		n.remove(remote.DeleteNftTables, strings.Fields(table)...)
+	}
+	for _, table := range spared {
+		n.note("The nft table " + table + " stays, because another runtime on the machine uses CNI too. " +
+			"A reboot removes the pods' rules from it.")
+	}
+}
+
+func (n *podNetwork) addSets(inUse []string) {
+	for _, set := range n.sets {
 		if slices.Contains(inUse, set) {
 			n.note("The IP set " + set + " stays, because a rule of yours uses it.")
 			continue
@@ -100,7 +141,7 @@ func isOverlay(link string) bool {
 }
 
 func (n *podNetwork) addRoutes(family, listed string) error {
-	routes, err := network.ParseList[network.KernelRoute](listed)
+	routes, err := network.ParseRoutes(listed)
 	for _, route := range routes {
 		carriesSession := route.Device == n.sessionLink && isOverlay(n.sessionLink)
 		if n.id.Owns(route) && !carriesSession {
@@ -112,12 +153,12 @@ func (n *podNetwork) addRoutes(family, listed string) error {
 	return err
 }
 
-func (n *podNetwork) addLinks(listed string) error {
-	links, err := network.ParseList[network.Link](listed)
-	ours, spared := n.id.Links(links)
+func (n *podNetwork) addLinks() {
+	ours, spared := n.id.Links(n.links)
 	for _, name := range ours {
 		if name == n.sessionLink {
-			n.note("The link " + name + " stays, because it carries this SSH session. A reboot removes it.")
+			n.leave(model.KindLink, name)
+			n.note("The link " + name + " stays, because it carries this SSH session.")
 			continue
 		}
 		n.add(model.KindLink, name)
@@ -126,23 +167,16 @@ func (n *podNetwork) addLinks(listed string) error {
 	for _, name := range spared {
 		n.note("The bridge " + name + " stays, because something other than a pod is attached to it.")
 	}
-	for _, link := range links {
-		switch {
+	for _, link := range n.links {
 		// It is the kernel's own: it cannot be deleted, and others may use it.
-		case link.Name == calicoTunnel && link.Name != n.sessionLink:
-			for _, address := range link.AddressesIn(n.id.Ranges) {
-				n.add(model.KindLink, address+" on "+calicoTunnel)
-				n.remove(remote.DeleteAddresses, address, calicoTunnel)
-			}
-		case link.Name == "cilium_host":
-			n.note("Cilium's programs and links stay, since removing them in the wrong order cuts the machine off. " +
-				"Reboot it, or run `cilium-dbg post-uninstall-cleanup`.")
-		case link.Name == "kube-ipvs0":
-			n.note("kube-proxy's IPVS services stay. " +
-				"Reboot the machine or, if nothing else uses IPVS, run `ipvsadm --clear`.")
+		if link.Name != calicoTunnel || link.Name == n.sessionLink {
+			continue
+		}
+		for _, address := range link.AddressesIn(n.id.Ranges) {
+			n.add(model.KindLink, address+" on "+calicoTunnel)
+			n.remove(remote.DeleteAddresses, address, calicoTunnel)
 		}
 	}
-	return err
 }
 
 var podNamespace = regexp.MustCompile(`^/(?:var/)?run/netns/(cni-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
@@ -161,15 +195,18 @@ func (n *podNetwork) addNamespaces(table *mounts.Table, foreign []string) {
 	}
 }
 
-func (n *podNetwork) noteMissingPrograms(installed []string) {
+// setUser is a chain of a program that makes IP sets.
+var setUser = regexp.MustCompile(`chain (cali-|KUBE-ROUTER-|KUBE-NODE-PORT$)`)
+
+func (n *podNetwork) noteMissingPrograms() {
 	needs := func(program, what string) {
-		if !slices.Contains(installed, program) {
+		if !slices.Contains(n.programs, program) {
 			n.note(fmt.Sprintf("The machine lacks %s, so any %s were not seen. A reboot removes them.", program, what))
 		}
 	}
 	needs("iptables-save", "iptables rules")
 	needs("nft", "nftables tables")
-	if slices.ContainsFunc(n.items, func(item model.Item) bool { return strings.Contains(item.Name, "chain cali-") }) {
-		needs("ipset", "IP sets of Calico's")
+	if slices.ContainsFunc(n.items, func(item model.Item) bool { return setUser.MatchString(item.Name) }) {
+		needs("ipset", "IP sets")
 	}
 }

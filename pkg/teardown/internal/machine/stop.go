@@ -30,12 +30,12 @@ func (m *Machine) StopUnits(ctx context.Context) error {
 // StopContainers removes them all, with their cgroups, and gives a note if the runtime could not be made
 // to forget them. The end of the context stops only the wait for the containers.
 func (m *Machine) StopContainers(interruptible context.Context, grace containers.Grace) (note string, err error) {
+	ctx := context.WithoutCancel(interruptible)
 	// A control plane serves the others to the end, and its API server would wait for its etcd.
 	spared := distro.TraitsOf(m.record.Parts).Containers
 	if err := containers.Stop(interruptible, m.runtime, grace, spared); err != nil {
-		return "", err
+		return "", m.BlameStuckProcess(ctx, err)
 	}
-	ctx := context.WithoutCancel(interruptible)
 	note, err = m.runtime.Forget(ctx)
 	if err != nil {
 		return "", err

@@ -18,6 +18,8 @@ import (
 // Survey is all that Kubernetes has on a machine. It is the plan before a teardown, and has no Items after one.
 type Survey struct {
 	Items []model.Item
+	// UntilReboot is what only a reboot removes safely. It is not among the Items.
+	UntilReboot []model.Item
 	// Keep is the data inside state folders, and Unknown the files there that Kubernetes did not make.
 	Keep, Unknown []string
 	// Unsafe are the mounts that the kubelet would delete through.
@@ -66,6 +68,13 @@ func (m *Machine) Leftovers(ctx context.Context) (Survey, error) {
 	if err != nil {
 		return survey, err
 	}
+	devices, err := m.kubeletLoopDevices(ctx, tree)
+	if err != nil {
+		return survey, err
+	}
+	for _, device := range devices {
+		survey.add(model.KindLoopDevice, device.path())
+	}
 	for _, mount := range tree.Mounts() {
 		survey.add(model.KindMount, mount.Point)
 	}
@@ -86,7 +95,8 @@ func (m *Machine) Leftovers(ctx context.Context) (Survey, error) {
 		return survey, err
 	}
 	survey.Items = append(survey.Items, pods.items...)
-	survey.Notes = slices.Compact(pods.notes)
+	survey.UntilReboot = pods.untilReboot
+	survey.Notes = append(survey.Notes, slices.Compact(pods.notes)...)
 	for _, file := range unknown {
 		if distro.TraitsOf(m.record.Parts).NeedsEmptyEtcdFolder && path.Dir(file) == m.record.Parts.EtcdData {
 			note := "kubeadm takes only an empty folder for etcd, so move " + file + " away first."
@@ -101,7 +111,8 @@ func (m *Machine) Leftovers(ctx context.Context) (Survey, error) {
 const kubeletStartUp = 5 * time.Second
 
 func (m *Machine) surveyProcesses(ctx context.Context, survey *Survey) error {
-	units, err := systemd.Show(ctx, m.conn, append([]string{distro.KubeletUnit}, m.record.Parts.Units...)...)
+	names := slices.Concat([]string{distro.KubeletUnit}, m.record.Parts.Units, distro.JoinUnits())
+	units, err := systemd.Show(ctx, m.conn, names...)
 	if err != nil {
 		return err
 	}
@@ -123,12 +134,29 @@ func (m *Machine) surveyProcesses(ctx context.Context, survey *Survey) error {
 		survey.add(model.KindKubelet, kubelet.Name)
 	}
 	for _, unit := range units[1:] {
-		if unit.IsLive() || unit.IsChanging() {
+		switch {
+		case !unit.IsLive() && !unit.IsChanging():
+		case slices.Contains(distro.JoinUnits(), unit.Name):
+			survey.Notes = append(survey.Notes,
+				unit.Name+" can join this machine to its cluster again at the next boot. Disable it, or retire the machine.")
+		default:
 			survey.add(model.KindUnit, unit.Name)
 		}
 	}
+	err = m.surveyContainers(ctx, survey)
+	survey.add(model.KindCgroup, strings.Fields(cgroups)...)
+	return err
+}
+
+// surveyContainers lists sandbox records and shims only where they have outlived the containers.
+func (m *Machine) surveyContainers(ctx context.Context, survey *Survey) error {
 	ids, err := m.runtime.List(ctx)
 	survey.add(model.KindContainer, ids...)
-	survey.add(model.KindCgroup, strings.Fields(cgroups)...)
+	if err != nil || len(ids) > 0 {
+		return err
+	}
+	remnants, err := m.runtime.Remnants(ctx)
+	survey.add(model.KindSandbox, remnants.Sandboxes...)
+	survey.add(model.KindShim, remnants.Shims...)
 	return err
 }

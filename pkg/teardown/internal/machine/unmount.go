@@ -13,8 +13,14 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/remote"
 )
 
-// mountTimeout is for each mount, since one dead server can have many.
-const mountTimeout = 30 * time.Second
+const (
+	// mountTimeout is for each mount, since one dead server can have many.
+	mountTimeout = 30 * time.Second
+	// mostTogether keeps one umount's arguments, and its time, well within their limits.
+	mostTogether = 1000
+)
+
+func timeoutFor(mounts int) time.Duration { return remote.Timeout + time.Duration(mounts)*mountTimeout }
 
 func stuckMount(point, reason string) error {
 	return fmt.Errorf("%s will not unmount: %s", point, reason)
@@ -22,17 +28,16 @@ func stuckMount(point, reason string) error {
 
 // Unmount takes every mount out of the tree, and leaves the data of each as it is.
 func (m *Machine) Unmount(ctx context.Context) error {
+	tree, err := m.readTree(ctx)
+	if err != nil {
+		return err
+	}
+	if err := m.detachLoopDevices(ctx, tree); err != nil {
+		return err
+	}
 	before := math.MaxInt
 	var complaints string
-	for {
-		tree, err := m.readTree(ctx)
-		if err != nil {
-			return err
-		}
-		left := tree.Mounts()
-		if len(left) == 0 {
-			return nil
-		}
+	for left := tree.Mounts(); len(left) > 0; left = tree.Mounts() {
 		volumes, err := tree.Table.NextToUnmount(tree.Holds)
 		if err != nil {
 			return stuckMount(left[0].Point, err.Error())
@@ -44,24 +49,49 @@ func (m *Machine) Unmount(ctx context.Context) error {
 			first := slices.Concat(volumes[0].Children, []mounts.Mount{volumes[0].Root})[0]
 			return m.explainStuck(ctx, first.Point, complaints)
 		}
-		results, err := m.conn.Run(ctx, remote.Timeout+time.Duration(len(left))*mountTimeout, unmountCall(volumes))
+		results, err := m.conn.Run(ctx, timeoutFor(len(left)), unmountCalls(volumes)...)
 		if err != nil {
 			return err
 		}
 		before = len(left)
-		complaints = results[0].Stderr
-	}
-}
-
-func unmountCall(volumes []mounts.Volume) remote.Call {
-	var args []string
-	for _, volume := range volumes {
-		args = append(args, volume.Root.Point, strconv.Itoa(len(volume.Children)))
-		for _, child := range volume.Children {
-			args = append(args, child.Point)
+		complaints = complaintsOf(results)
+		tree, err = m.readTree(ctx)
+		if err != nil {
+			return err
 		}
 	}
-	return remote.UnmountVolumes.With(args...)
+	return nil
+}
+
+func complaintsOf(results []remote.Result) string {
+	var complaints strings.Builder
+	for _, result := range results {
+		complaints.WriteString(result.Stderr)
+	}
+	return complaints.String()
+}
+
+// unmountCalls gives a process, and a deadline, of its own only to a mount that can hang.
+func unmountCalls(volumes []mounts.Volume) []remote.Call {
+	var together, oneByOne []string
+	for _, volume := range volumes {
+		if volume.IsInert {
+			together = append(together, volume.Root.Point)
+			continue
+		}
+		oneByOne = append(oneByOne, volume.Root.Point, strconv.Itoa(len(volume.Children)))
+		for _, child := range volume.Children {
+			oneByOne = append(oneByOne, child.Point)
+		}
+	}
+	var calls []remote.Call
+	for points := range slices.Chunk(together, mostTogether) {
+		calls = append(calls, remote.UnmountTogether.With(points...))
+	}
+	if len(oneByOne) > 0 {
+		calls = append(calls, remote.UnmountVolumes.With(oneByOne...))
+	}
+	return calls
 }
 
 func (m *Machine) explainStuck(ctx context.Context, point, complaints string) error {
@@ -75,6 +105,12 @@ func (m *Machine) explainStuck(ctx context.Context, point, complaints string) er
 		fields := strings.Split(process, "\x00")
 		if slices.ContainsFunc(fields[1:], isInside) {
 			holders = append(holders, fields[0])
+		}
+	}
+	devices, _ := m.readLoopDevices(ctx)
+	for _, device := range devices {
+		if isInside(device.backingFile) {
+			holders = append(holders, "the loop device "+device.path())
 		}
 	}
 	if len(holders) > 0 {

@@ -71,6 +71,8 @@ type Policy struct {
 	// SkipHost leaves the machines alone.
 	SkipHost       bool
 	IgnoreNotFound bool
+	// Reboot restarts each machine after its clean-up, and verifies it once it is back.
+	Reboot bool
 	// Allow accepts blockers with these codes, if they are Allowable.
 	Allow []Code
 }

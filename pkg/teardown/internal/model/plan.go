@@ -61,6 +61,8 @@ type MachinePlan struct {
 	Dest   string `json:"dest"`
 	Remove []Item `json:"remove"`
 	Keep   []Kept `json:"keep"`
+	// UntilReboot is what only a reboot removes safely.
+	UntilReboot []Item `json:"untilReboot,omitempty"`
 	// Notes say what cannot be removed safely, and what to do about it.
 	Notes []string `json:"notes"`
 	// Cluster is set where a machine is cleaned without its cluster, and says what is known of that.

@@ -31,6 +31,8 @@ type ClusterRequest struct {
 	SkipUnreachable bool
 	// BackupDir, unless it is empty, gets a backup before anything is changed.
 	BackupDir string
+	// Reboot is as in Policy.
+	Reboot bool
 	// Local is zero to leave the workstation's credentials alone.
 	Local Local
 	// Allow accepts blockers with these codes, if they are Allowable. Only DiskFull can come up.
@@ -48,6 +50,8 @@ type HostRequest struct {
 	Way Way
 	// BackupDir, unless it is empty, gets the machine's stopped etcd data and its credentials.
 	BackupDir string
+	// Reboot is as in Policy.
+	Reboot bool
 	// Allow is as in ClusterRequest.
 	Allow []Code
 	// Contexts are the workstation's. Those that trust the machine's CA are asked whether their cluster still lists it.

@@ -26,6 +26,7 @@ const (
 	StepUnmount      Step = "unmount"
 	StepState        Step = "delete-state"
 	StepNetwork      Step = "clean-network"
+	StepReboot       Step = "reboot"
 	StepVerify       Step = "verify"
 	StepDeleteNode   Step = "delete-node"
 	StepRetire       Step = "retire-credentials"
@@ -72,6 +73,9 @@ type Outcome struct {
 	Evicted int      `json:"evicted"`
 	Kept    []Kept   `json:"kept"`
 	Notes   []string `json:"notes"`
+	// UntilReboot is what is still on the machine, because only a reboot removes it safely.
+	UntilReboot []Item `json:"untilReboot,omitempty"`
+	Rebooted    bool   `json:"rebooted,omitempty"`
 }
 
 // Summary is what Apply did.

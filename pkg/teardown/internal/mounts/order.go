@@ -9,6 +9,24 @@ import (
 type Volume struct {
 	Root     Mount
 	Children []Mount
+	// IsInert says that it has no children, and that unmounting it waits for no disk and no server.
+	IsInert bool
+}
+
+var (
+	// An overlay is a container's root, whose files lie on the runtime's own disk.
+	memoryTypes = []string{"tmpfs", "ramfs", "hugetlbfs", "devtmpfs", "nsfs", "overlay"}
+	// diskTypes do their I/O when their last mount goes.
+	diskTypes = []string{"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs"}
+)
+
+// devicesOutside gives those that stay mounted when the tree has gone.
+func (t *Table) devicesOutside(inTree func(point string) bool) map[string]bool {
+	devices := map[string]bool{}
+	for _, m := range t.Mounts {
+		devices[m.Device] = devices[m.Device] || !inTree(m.Point)
+	}
+	return devices
 }
 
 // Select gives the mounts whose points are in the tree.
@@ -24,6 +42,7 @@ func (t *Table) NextToUnmount(inTree func(point string) bool) ([]Volume, error) 
 		children[m.Parent] = append(children[m.Parent], m)
 	}
 	visible := func(m Mount) bool { return t.Covering(m.Point).ID == m.ID }
+	stays := t.devicesOutside(inTree)
 	var volumes []Volume
 	for _, m := range t.Select(inTree) {
 		if !visible(m) || t.hasVisibleAncestor(m, inTree) {
@@ -42,6 +61,8 @@ func (t *Table) NextToUnmount(inTree func(point string) bool) ([]Volume, error) 
 			}
 		}
 		descend(m)
+		needsNoIO := slices.Contains(memoryTypes, m.Type) || slices.Contains(diskTypes, m.Type) && stays[m.Device]
+		volume.IsInert = needsNoIO && len(volume.Children) == 0
 		volumes = append(volumes, volume)
 	}
 	return volumes, nil

@@ -76,20 +76,6 @@ func (r Rule) hasComment(pattern *regexp.Regexp) bool {
 	return slices.ContainsFunc(r.comments, pattern.MatchString)
 }
 
-var (
-	kubernetesChain = regexp.MustCompile(`^(KUBE-(SERVICES|EXTERNAL-SERVICES|NODEPORTS|POSTROUTING|MARK-MASQ|MARK-DROP|FORWARD|FIREWALL|` +
-		`PROXY-FIREWALL|PROXY-CANARY|KUBELET-CANARY|IPTABLES-HINT|LOAD-BALANCER|NODE-PORT|SOURCE-RANGES-FIREWALL|IPVS-FILTER|IPVS-OUT-FILTER|` +
-		`(SVC|SVL|SEP|FW|EXT|XLB)-[A-Z2-7]{16})|FLANNEL-(FWD|POSTRTG))$`)
-	containerChain = regexp.MustCompile(`^CNI-([0-9a-f]{24}|(DN|SN)-[0-9a-f]{21})$`)
-	hostPortChain  = regexp.MustCompile(`^CNI-HOSTPORT-(DNAT|SETMARK|MASQ)$`)
-
-	// signature is the comment of a rule that flannel or Calico wrote, wherever it stands.
-	signature        = regexp.MustCompile(`^(flanneld (masq|forward)|cali:[\w-]{16})$`)
-	calicoSignature  = regexp.MustCompile(`^cali:[\w-]{16}$`)
-	containerComment = regexp.MustCompile(`^(?:[ds]nat )?name: "(.*)" id: ".*"$`)
-	hookComment      = regexp.MustCompile(`^(kubernetes [a-z -]+|kube-proxy firewall rules|CNI portfwd requiring masquerade)$`)
-)
-
 // Removal is what goes from one table.
 type Removal struct {
 	Table string
@@ -104,16 +90,19 @@ type Removal struct {
 	SetsInUse []string
 }
 
-// Filter picks out of a table what the pod network and kube-proxy put there.
-func (id Identity) Filter(table Table) Removal {
+// Filter picks out of a table what the pod network, kube-proxy and the DNS cache put there.
+func (id Identity) Filter(table Table, links []Link) Removal {
+	dnsCache := addressesOn(links, dnsCacheLink)
 	ours := id.ownChains(table)
 	removal := Removal{Table: table.Name}
 	hasRules := map[string]bool{}
 	for _, rule := range table.Rules {
 		hasRules[rule.chain] = true
+		inCustomChain := slices.Contains(table.Chains, rule.chain)
 		switch {
 		case ours[rule.chain]:
-		case rule.hasComment(signature), ours[rule.target] && rule.isHook(slices.Contains(table.Chains, rule.chain)):
+		case rule.hasComment(signature), ours[rule.target] && rule.isHook(inCustomChain),
+			!inCustomChain && (rule.isKubeRouters() || rule.isForDNSCache(dnsCache)):
 			removal.Rules = append(removal.Rules, rule)
 		default:
 			removal.SetsInUse = union(removal.SetsInUse, rule.sets())
@@ -140,42 +129,6 @@ func (r Rule) sets() []string {
 		}
 	}
 	return sets
-}
-
-// isHook says whether a jump to one of our chains is the one that the chain's owner made.
-func (r Rule) isHook(inCustomChain bool) bool {
-	if r.hasComment(containerComment) {
-		return true
-	}
-	plain := len(r.comments) == 0 && (r.target == "KUBE-FIREWALL" && len(r.options) == 0 ||
-		r.target == "CNI-HOSTPORT-DNAT" && strings.Join(r.options, " ") == "-m addrtype --dst-type LOCAL")
-	return !inCustomChain && (plain || r.hasComment(hookComment))
-}
-
-func (id Identity) ownChains(table Table) map[string]bool {
-	forPod, unsigned, calico := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	for _, rule := range table.Rules {
-		for _, comment := range rule.comments {
-			if match := containerComment.FindStringSubmatch(comment); match != nil && slices.Contains(id.Names, match[1]) {
-				forPod[rule.chain], forPod[rule.target] = true, true
-			}
-		}
-		if rule.hasComment(calicoSignature) {
-			calico[rule.chain], calico[rule.target] = true, true
-		} else {
-			unsigned[rule.chain] = true
-		}
-	}
-	// Every CNI user on the machine shares the host port chains.
-	shared := id.Shared || slices.ContainsFunc(table.Chains, func(chain string) bool { return containerChain.MatchString(chain) && !forPod[chain] })
-	ours := map[string]bool{}
-	for _, chain := range table.Chains {
-		ours[chain] = kubernetesChain.MatchString(chain) ||
-			containerChain.MatchString(chain) && forPod[chain] ||
-			hostPortChain.MatchString(chain) && !shared ||
-			strings.HasPrefix(chain, "cali-") && calico[chain] && !unsigned[chain]
-	}
-	return ours
 }
 
 // IsEmpty says that nothing is left to do.

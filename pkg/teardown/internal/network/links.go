@@ -2,7 +2,9 @@ package network
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -10,62 +12,82 @@ import (
 	"strings"
 )
 
-// Link is an entry of `ip -details -json address`.
+// Link is an entry of `ip -json address`.
 type Link struct {
+	Index  int    `json:"ifindex"`
 	Name   string `json:"ifname"`
 	Master string `json:"master"`
-	Info   struct {
-		Kind string `json:"info_kind"`
-	} `json:"linkinfo"`
+	// Kind is empty unless it is one of LinkKinds.
+	Kind      string `json:"-"`
 	Addresses []struct {
 		Local string `json:"local"`
 		Bits  int    `json:"prefixlen"`
 	} `json:"addr_info"`
 }
 
-// KernelRoute is an entry of `ip -json route`.
-type KernelRoute struct {
-	Type        string `json:"type"`
-	Destination string `json:"dst"`
-	Gateway     string `json:"gateway"`
-	Device      string `json:"dev"`
-	Protocol    string `json:"protocol"`
-	Metric      int    `json:"metric"`
-}
+// The dummy links on which these programs keep the addresses that they answer for.
+const (
+	kubeProxyLink  = "kube-ipvs0"
+	kubeRouterLink = "kube-dummy-if"
+	dnsCacheLink   = "nodelocaldns"
+)
 
-// ParseList reads ip's JSON, which is empty text for an empty list.
-func ParseList[Entry Link | KernelRoute](output string) ([]Entry, error) {
-	var entries []Entry
-	if strings.TrimSpace(output) == "" {
-		return nil, nil
-	}
-	if err := json.Unmarshal([]byte(output), &entries); err != nil {
-		return nil, fmt.Errorf("the output of ip cannot be read: %w", err)
-	}
-	return entries, nil
-}
+// HoldsSharedAddresses is true of a link that has the same addresses on every node.
+func HoldsSharedAddresses(link string) bool { return ownLinks["dummy"].MatchString(link) }
 
 // ownLinks gives, for each kind of link, the names that are reserved for a pod network.
 var ownLinks = map[string]*regexp.Regexp{
 	"veth":      regexp.MustCompile(`^cali[0-9a-f]{11}$`),
 	"vxlan":     regexp.MustCompile(`^(flannel(-v6)?\.\d+|vxlan(-v6)?\.calico)$`),
 	"wireguard": regexp.MustCompile(`^(flannel-wg(-v6)?|wireguard\.cali|wg-v6\.cali)$`),
-	"ipip":      regexp.MustCompile(`^flannel\.ipip$`),
-	"dummy":     regexp.MustCompile(`^kube-ipvs0$`),
+	"ipip":      regexp.MustCompile(`^(flannel\.ipip|kube-tunnel-if|tun-[0-9a-f]{11})$`),
+	"ip6tnl":    regexp.MustCompile(`^(kube-tunnel-v6|tun-[0-9a-f]{11})$`),
+	"dummy":     regexp.MustCompile(`^(` + kubeProxyLink + `|` + kubeRouterLink + `|` + dnsCacheLink + `)$`),
+}
+
+// LinkKinds are those that a pod network makes.
+func LinkKinds() []string { return append(slices.Sorted(maps.Keys(ownLinks)), "bridge") }
+
+// ParseLinks reads ip's JSON. byKind has, for each of LinkKinds, what `ip -o link show type` prints.
+func ParseLinks(output string, byKind map[string]string) ([]Link, error) {
+	var links []Link
+	if err := json.Unmarshal([]byte(output), &links); err != nil {
+		return nil, fmt.Errorf("the output of ip cannot be read: %w", err)
+	}
+	if len(links) == 0 {
+		return nil, errors.New("ip lists no link, not even lo")
+	}
+	kinds := map[string]string{}
+	for kind, listed := range byKind {
+		for line := range strings.Lines(listed) {
+			index, _, _ := strings.Cut(line, ":")
+			kinds[index] = kind
+		}
+	}
+	for i, link := range links {
+		links[i].Kind = kinds[strconv.Itoa(link.Index)]
+	}
+	return links, nil
 }
 
 var bridgePort = regexp.MustCompile(`^veth[0-9a-f]{8}$`)
 
+func (l Link) isPodPort() bool { return l.Kind == "veth" && bridgePort.MatchString(l.Name) }
+
+func (l Link) isReserved() bool {
+	return ownLinks[l.Kind] != nil && ownLinks[l.Kind].MatchString(l.Name)
+}
+
 // Links picks the pod network's links. A bridge with a port of any other kind is in someone's use,
 // and is given as spared.
 func (id Identity) Links(links []Link) (ours, spared []string) {
-	isPodPort := func(l Link) bool { return l.Info.Kind == "veth" && bridgePort.MatchString(l.Name) }
 	for _, link := range links {
-		switch reserved := ownLinks[link.Info.Kind]; {
-		case reserved != nil && reserved.MatchString(link.Name), isPodPort(link) && slices.Contains(id.Bridges, link.Master):
+		isOthersPort := func(port Link) bool { return port.Master == link.Name && !port.isPodPort() }
+		switch {
+		case link.isReserved(), link.isPodPort() && slices.Contains(id.Bridges, link.Master):
 			ours = append(ours, link.Name)
-		case link.Info.Kind != "bridge" || !slices.Contains(id.Bridges, link.Name):
-		case slices.ContainsFunc(links, func(port Link) bool { return port.Master == link.Name && !isPodPort(port) }):
+		case link.Kind != "bridge" || !slices.Contains(id.Bridges, link.Name):
+		case slices.ContainsFunc(links, isOthersPort):
 			spared = append(spared, link.Name)
 		default:
 			ours = append(ours, link.Name)
@@ -78,62 +100,23 @@ func (id Identity) Links(links []Link) (ours, spared []string) {
 func (l Link) AddressesIn(ranges []netip.Prefix) []string {
 	var found []string
 	for _, address := range l.Addresses {
-		if (KernelRoute{Destination: address.Local}).isWithin(ranges) {
+		if isWithin(address.Local, ranges) {
 			found = append(found, fmt.Sprintf("%s/%d", address.Local, address.Bits))
 		}
 	}
 	return found
 }
 
-// Owns says whether flannel or Calico made the route. One on a link of theirs goes with the link.
-func (id Identity) Owns(route KernelRoute) bool {
-	const felix = "80"
-	switch route.Protocol {
-	case felix:
-		return true
-	case "bird": // the administrator may run BIRD too
-		return route.isWithin(id.Ranges)
-	case "", "boot":
-		return route.isWithin(id.FlannelRanges)
-	}
-	return false
-}
-
-func (r KernelRoute) isWithin(ranges []netip.Prefix) bool {
-	destination, err := netip.ParsePrefix(r.Destination)
-	if address, single := netip.ParseAddr(r.Destination); single == nil {
-		destination, err = address.Prefix(address.BitLen())
-	}
-	return err == nil && slices.ContainsFunc(ranges, func(within netip.Prefix) bool {
-		return within.Bits() <= destination.Bits() && within.Contains(destination.Addr())
-	})
-}
-
-// Selector gives the words that make `ip route del` match this route and no other.
-func (r KernelRoute) Selector() []string {
-	words := slices.DeleteFunc([]string{r.Type, r.Destination}, func(word string) bool { return word == "" })
-	for _, option := range [][2]string{{"via", r.Gateway}, {"dev", r.Device}, {"proto", r.Protocol}, {"metric", strconv.Itoa(r.Metric)}} {
-		if option[1] != "" && option[1] != "0" {
-			words = append(words, option[:]...)
+// addressesOn gives those of the dummy links with these names.
+func addressesOn(links []Link, names ...string) []string {
+	var found []string
+	for _, link := range links {
+		if link.Kind != "dummy" || !slices.Contains(names, link.Name) {
+			continue
+		}
+		for _, address := range link.Addresses {
+			found = append(found, address.Local)
 		}
 	}
-	return words
+	return found
 }
-
-var (
-	ownNftTable = regexp.MustCompile(`(?m)^table (ip6? kube-proxy|ip flannel-ipv4|ip6 flannel-ipv6|ip6? calico)$`)
-	ownSet      = regexp.MustCompile(`(?m)^(cali[46](0(all-(ipam-pools|hosts-net|vxlan-net)|masq-ipam-pools|network-ip-pools|this-host|(s|n|svc|svcnoport):\S+)|t\d+)|` +
-		`KUBE-(6-)?(LOOP-BACK|CLUSTER-IP|IPVS-IPS|HEALTH-CHECK-NODE-PORT|(EXTERNAL-IP|LOAD-BALANCER|NODE-PORT)[A-Z-]*))$`)
-)
-
-// NftTables picks "FAMILY NAME" entries out of `nft list tables`.
-func NftTables(listed string) []string {
-	var tables []string
-	for _, match := range ownNftTable.FindAllStringSubmatch(listed, -1) {
-		tables = append(tables, match[1])
-	}
-	return tables
-}
-
-// Sets picks names out of `ipset list -name`.
-func Sets(listed string) []string { return ownSet.FindAllString(listed, -1) }

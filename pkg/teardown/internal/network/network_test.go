@@ -20,8 +20,23 @@ var (
 		{":CNI-0afa6eee7a973bbd40b18cb2", `-A POSTROUTING -s 10.244.0.2/32 -m comment --comment "name: \"pods\" id: \"a7\"" -j CNI-0afa6eee7a973bbd40b18cb2`},
 		{":FLANNEL-FWD", `-A FORWARD -m comment --comment "flanneld forward" -j FLANNEL-FWD`},
 		{":cali-INPUT", ":cali-empty", `-A INPUT -m comment --comment "cali:Cz_u1IQiXIMmKD4c" -j cali-INPUT`, `-A cali-INPUT -m comment --comment "cali:FewJpBykm9iJ-YNH" -g cali-empty`},
+		{
+			":KUBE-ROUTER-FORWARD", ":KUBE-POD-FW-AAAABBBBCCCCDDDD", ":KUBE-NWPLCY-DEFAULT", "-A KUBE-POD-FW-AAAABBBBCCCCDDDD -j REJECT",
+			`-A FORWARD -m comment --comment "kube-router netpol - TEMCG2JMHZYE7H7T" -j KUBE-ROUTER-FORWARD`,
+		},
+		{":KUBE-ROUTER-HAIRPIN", "-A POSTROUTING -m ipvs --vdir ORIGINAL -j KUBE-ROUTER-HAIRPIN"},
+		{`-A FORWARD -i kube-bridge -m comment --comment "allow outbound traffic from pods" -j ACCEPT`},
+		{`-A INPUT -m comment --comment "rule to explicitly ACCEPT traffic that comply to network policies" -m mark --mark 0x20000/0x20000 -j ACCEPT`},
+		{"-A POSTROUTING -m set --match-set kube-router-pod-subnets src -m set ! --match-set kube-router-node-ips dst -j MASQUERADE --random-fully"},
+		{`-A POSTROUTING ! -s 10.244.7.0/24 ! -d 10.244.7.0/24 -m ipvs --vdir ORIGINAL --vmethod MASQ -m comment --comment "" -j SNAT --to-source 10.0.0.7`},
+		{`-A PREROUTING -d 10.96.0.10/32 -p udp -m udp --dport 53 -m comment --comment "NodeLocal DNS Cache: skip conntrack" -j NOTRACK`},
+		{"-A OUTPUT -s 169.254.25.10/32 -p tcp -m tcp --sport 53 -j NOTRACK", "-A INPUT -d 169.254.25.10/32 -p udp -m udp --dport 53 -j ACCEPT"},
 	}
 	foreignGroups = [][]string{
+		{`-A FORWARD -o br0 -m comment --comment "allow inbound traffic to pods" -j ACCEPT`},
+		{"-A POSTROUTING -m ipvs --vdir ORIGINAL --vmethod MASQ -j SNAT --to-source 10.0.0.7"},
+		{"-A INPUT -m set --match-set kube-router-pod-subnets src -j ACCEPT"},
+		{"-A INPUT -d 10.0.0.53/32 -p udp -m udp --dport 53 -j ACCEPT", "-A INPUT -d 169.254.25.10/32 -p tcp -m tcp --dport 22 -j DROP"},
 		{":KUBE-ADMIN", "-A INPUT -j KUBE-ADMIN"},
 		{":KUBE-SERVICES-OLD", ":MY-KUBE-FIREWALL", ":KUBE-SVC-MINE"},
 		{":cali-fornia", ":cali-co", "-A cali-fornia -j RETURN"},
@@ -48,10 +63,11 @@ func TestFilterTakesAllOfOursAndNoneOfTheRest(t *testing.T) {
 	someOf := func(t *rapid.T, groups [][]string) []string {
 		return slices.Concat(rapid.Permutation(groups).Draw(t, "groups")[:rapid.IntRange(0, len(groups)).Draw(t, "count")]...)
 	}
+	dnsCache := dummyLink(t, dnsCacheLink, "169.254.25.10")
 	seeded.Check(t, func(t *rapid.T) {
 		ours, foreign := someOf(t, ourGroups), someOf(t, foreignGroups)
 		lines := rapid.Permutation(slices.Concat(ours, foreign)).Draw(t, "lines")
-		restore := strings.Split(Identity{Names: []string{"pods"}}.Filter(save(lines)).Restore(), "\n")
+		restore := strings.Split(Identity{Names: []string{"pods"}}.Filter(save(lines), dnsCache).Restore(), "\n")
 		left := slices.DeleteFunc(slices.Clone(lines), func(line string) bool {
 			if chain, isChain := strings.CutPrefix(line, ":"); isChain {
 				return slices.Contains(restore, "-X "+chain)
@@ -67,10 +83,10 @@ func TestFilterTakesAllOfOursAndNoneOfTheRest(t *testing.T) {
 
 func TestChainThatTheAdministratorUsesIsOnlyEmptied(t *testing.T) {
 	lines := []string{":KUBE-MARK-MASQ", "-A POSTROUTING -m set --match-set cali40this-host src -j KUBE-MARK-MASQ", "-A KUBE-MARK-MASQ -j MARK"}
-	if got := (Identity{}).Filter(save(lines)).Restore(); got != "*nat\n-F KUBE-MARK-MASQ\nCOMMIT\n" {
+	if got := (Identity{}).Filter(save(lines), nil).Restore(); got != "*nat\n-F KUBE-MARK-MASQ\nCOMMIT\n" {
 		t.Errorf("got %q", got)
 	}
-	if again := (Identity{}).Filter(save(lines[:2])); !again.IsEmpty() || !slices.Equal(again.SetsInUse, []string{"cali40this-host"}) {
+	if again := (Identity{}).Filter(save(lines[:2]), nil); !again.IsEmpty() || !slices.Equal(again.SetsInUse, []string{"cali40this-host"}) {
 		t.Errorf("once empty, it should be done with: %+v", again)
 	}
 }
@@ -95,14 +111,5 @@ func TestPodNetworkIsToldFromOtherCNIUsers(t *testing.T) {
 	}
 	if id := Identify(Clues{Configs: map[string]string{"1": `{"name":"a","type":"bridge"}`}}); len(id.Files)+len(id.Bridges) > 0 {
 		t.Errorf("a machine that never was a node has %+v", id)
-	}
-}
-
-func TestBridgeWithARealCardIsSpared(t *testing.T) {
-	links, err := ParseList[Link](`[{"ifname":"cni0","linkinfo":{"info_kind":"bridge"}}, {"ifname":"eth1","master":"cni0"},
-		{"ifname":"veth01234567","master":"cni0","linkinfo":{"info_kind":"veth"}}]`)
-	ours, spared := Identity{Bridges: []string{"cni0"}}.Links(links)
-	if err != nil || !slices.Equal(ours, []string{"veth01234567"}) || !slices.Equal(spared, []string{"cni0"}) {
-		t.Errorf("ours %v, spared %v, %v", ours, spared, err)
 	}
 }

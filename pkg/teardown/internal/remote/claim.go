@@ -60,6 +60,9 @@ func (c *Conn) Claim(ctx context.Context, proved Stamps) error {
 	return nil
 }
 
+// Lost says why the claim has ended, if a call has found that it has.
+func (c *Conn) Lost() error { return c.lost }
+
 // ShareClaim puts a second login to the same machine under the claim of the first.
 func (c *Conn) ShareClaim(first *Conn) { c.guard = first.guard }
 

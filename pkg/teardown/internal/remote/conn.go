@@ -113,3 +113,12 @@ func Entries(output string) []string {
 	entries := strings.Split(output, "\x00")
 	return entries[:len(entries)-1]
 }
+
+// Pairs reads output in which each name's entry is followed by its value's.
+func Pairs(output string) map[string]string {
+	pairs := map[string]string{}
+	for pair := range slices.Chunk(Entries(output), 2) {
+		pairs[pair[0]] = pair[len(pair)-1]
+	}
+	return pairs
+}

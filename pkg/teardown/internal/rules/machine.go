@@ -39,6 +39,8 @@ func Inaccessible(n inventory.Node, way WayRound) []model.Blocker {
 		return blocker(model.UnsupportedHost, m.Dest+" cannot be cleaned: "+m.Unsupported, ownTools)
 	case hint.Of(m.Failure) != "":
 		return blocker(model.HostUnreachable, m.Failure.Error(), hint.Of(m.Failure)+way.IfUnreachable)
+	case errors.Is(m.Failure, rootshell.ErrNeedsTTY):
+		return blocker(model.Forbidden, message, "add `Defaults:USER !requiretty` to its sudoers, or use --ssh-user root")
 	case errors.Is(m.Failure, rootshell.ErrNotRoot):
 		return blocker(model.Forbidden, message,
 			"give the login sudo, run on a terminal to type its password, or use --ssh-user root")

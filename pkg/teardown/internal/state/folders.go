@@ -86,7 +86,7 @@ var (
 	kubeletLogins  = names(`kubelet\.conf`, `bootstrap-kubelet\.conf`)
 	kubeletKeys    = names(`kubelet\.(crt|key)`, `kubelet-(client|server)-[\w-]+\.pem`)
 	anything       = names(`.+`)
-	kubeletsPlugin = names(`kubernetes\.io`)
+	kubeletsPlugin = names(`kubernetes\.io`, `kubernetes\.io~local-volume`)
 )
 
 // Folders lists the state folders of a node: every kubelet's, its layout's, and those of a pod network
@@ -114,11 +114,12 @@ func Folders(paths Paths, parts Parts, ofLayout []Folder, cniFiles, networks []s
 		{Path: paths.KubeletRoot, role: roleKubelet, known: kubeletChildren},
 		{Path: paths.PodLogs, role: rolePodLogs, known: names(`[^_]+_[^_]+_` + podUID)},
 		{Path: "/var/log/containers", known: names(`[^_]+_[^_]+_.+-` + container + `\.log`)},
-		{Path: paths.CNIConfig, known: names(literally(cniFiles), `calico-kubeconfig`)},
+		{Path: paths.CNIConfig, known: names(literally(cniFiles), `calico-kubeconfig`, `calico-tls`)},
 		{Path: "/var/lib/cni/networks", known: names(literally(networks)), Transient: true},
 		Transient("/var/lib/cni/results", `(cni-loopback|`+literally(networks)+`)-`+container+`-.+`),
 		{Path: "/var/lib/cni/flannel", known: names(container), Transient: true},
 		{Path: "/run/flannel", known: names(`subnet\.env`), Transient: true},
+		{Path: "/var/lib/kube-router", known: names(`kubeconfig`), Transient: true},
 		{Path: "/var/lib/calico", known: names(`nodename`, `mtu`), Transient: true},
 		{Path: "/run/calico", known: names(`bird6?\.ctl`, `cgroup`, `endpoint-status`, `ipam\.lock`), Transient: true},
 	}

@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -43,11 +44,13 @@ func TestUnsafeMountsAreThoseThatTheKubeletDeletesThrough(t *testing.T) {
 		"nfs " + aPod + "/volumes/kubernetes.io~csi/pv/mount":      false,
 		"/data " + aPod + "/volume-subpaths/v/c/0":                 false,
 		"ext4 /var/log/pods": false,
-		"/data " + aPod + "/volumes/kubernetes.io~empty-dir/d":       true,
-		"tmpfs " + aPod + "/volumes/kubernetes.io~empty-dir/d/inner": true,
-		"/data " + aPod + "/volumes/kubernetes.io~configmap/c/inner": true,
-		"/data " + aPod + "/containers/c/x":                          true,
-		"/data /var/log/pods/archive":                                true,
+		"/image " + aPod + "/volumes/kubernetes.io~empty-dir/container-disks/disk_0.img": false,
+		"/data " + aPod + "/volumes/kubernetes.io~empty-dir/container-disks/data":        true,
+		"/data " + aPod + "/volumes/kubernetes.io~empty-dir/d":                           true,
+		"tmpfs " + aPod + "/volumes/kubernetes.io~empty-dir/d/inner":                     true,
+		"/data " + aPod + "/volumes/kubernetes.io~configmap/c/inner":                     true,
+		"/data " + aPod + "/containers/c/x":                                              true,
+		"/data /var/log/pods/archive":                                                    true,
 	} {
 		if got := len(treeWith(t, mount).UnsafeMounts()) > 0; got != unsafe {
 			t.Errorf("%s: unsafe is %t", mount, got)
@@ -99,5 +102,38 @@ func TestOnlyAFileInAFolderOfKubernetessIsItsOwn(t *testing.T) {
 		if IsOwnFile(file) != want {
 			t.Errorf("%s is the cluster's own: %t", file, !want)
 		}
+	}
+}
+
+func TestOnlyTheKubeletsBindOfABlockVolumeIsOne(t *testing.T) {
+	uid := path.Base(aPod)
+	for file, want := range map[string]bool{
+		kubelet + "/plugins/kubernetes.io/csi/volumeDevices/pv/dev/" + uid:                 true,
+		kubelet + "/plugins/kubernetes.io~local-volume/volumeDevices/pv/" + uid:            true,
+		kubelet + "/plugins/kubernetes.io/csi/volumeDevices/pv/dev/" + uid + " (deleted)":  true,
+		kubelet + "/plugins/kubernetes.io/csi/volumeDevices/pv/dev/disk.img":               false,
+		kubelet + "/plugins/kubernetes.io/csi/driver/0/globalmount/volumeDevices/a/" + uid: false,
+		kubelet + "/plugins/driver/volumeDevices/pv/" + uid:                                false,
+		"/srv/plugins/kubernetes.io/csi/volumeDevices/pv/dev/" + uid:                       false,
+	} {
+		if got := treeWith(t).IsBlockVolume(file); got != want {
+			t.Errorf("%s: got %t", file, got)
+		}
+	}
+}
+
+func TestOnlyMountsThatCannotHangAreUnmountedTogether(t *testing.T) {
+	const csi = kubelet + "/plugins/kubernetes.io/csi/"
+	tree := treeWith(t, "tmpfs "+csi+"memory", "/data "+csi+"bind", "xfs "+csi+"disk", "nfs4 "+csi+"nfs", "fuse.s3 "+csi+"fuse",
+		"nsfs /run/containerd/io.containerd.grpc.v1.cri/netns/cni-1")
+	volumes, err := tree.Table.NextToUnmount(tree.Holds)
+	var inert []string
+	for _, volume := range volumes {
+		if volume.IsInert {
+			inert = append(inert, path.Base(volume.Root.Point))
+		}
+	}
+	if err != nil || len(volumes) != 6 || !slices.Equal(inert, []string{"memory", "bind", "cni-1"}) {
+		t.Errorf("%v of %d, and %v", inert, len(volumes), err)
 	}
 }

@@ -78,8 +78,9 @@ func (t *Tree) isFolder(p string) bool {
 	return slices.ContainsFunc(t.Folders, func(f Folder) bool { return slices.Contains(f.bases(), p) })
 }
 
-// runtimeMount is a container's root or a sandbox's shared memory, wherever containerd keeps them.
-var runtimeMount = regexp.MustCompile(`/io\.containerd\.(runtime\.v2\.task/k8s\.io/[^/]+/rootfs|grpc\.v1\.cri/sandboxes/[^/]+/shm)(/|$)`)
+// runtimeMount is a container's root, or a sandbox's shared memory or network namespace, in containerd's folder.
+var runtimeMount = regexp.MustCompile(`/io\.containerd\.(runtime\.v2\.task/k8s\.io/[^/]+/rootfs|` +
+	`grpc\.v1\.cri/(sandboxes/[^/]+/shm|netns/cni-[^/]+))(/|$)`)
 
 // Holds says whether a mount at this point must go. A disk that is mounted as a state folder stays.
 func (t *Tree) Holds(point string) bool {
@@ -94,6 +95,14 @@ func (t *Tree) Holds(point string) bool {
 // Mounts gives those that must go.
 func (t *Tree) Mounts() []mounts.Mount { return t.Table.Select(t.Holds) }
 
+// blockVolume is where the kubelet binds a raw block volume for one pod, in its plugins folder.
+var blockVolume = regexp.MustCompile(`^kubernetes\.io([/~][^/]+)/volumeDevices/.+/` + podUID + `( \(deleted\))?$`)
+
+// IsBlockVolume takes a loop device's backing file.
+func (t *Tree) IsBlockVolume(file string) bool {
+	return blockVolume.MatchString(path.Join(t.withRole(rolePlugins).stepsTo(file)...))
+}
+
 // ownVolumes are the kinds that the kubelet fills itself, and deletes recursively.
 var ownVolumes = []string{"kubernetes.io~empty-dir", "kubernetes.io~secret", "kubernetes.io~configmap", "kubernetes.io~projected", "kubernetes.io~downward-api"}
 
@@ -105,6 +114,10 @@ func (t *Tree) UnsafeMounts() []mounts.Mount {
 		return logs.stepsTo(m.Point) == nil && !isUnsafeInPod(pods.stepsTo(m.Point), m)
 	})
 }
+
+// kubeVirtDisk is a file that KubeVirt binds into an emptyDir, and unmounts itself. Nothing can delete through a file.
+var kubeVirtDisk = regexp.MustCompile(`^kubernetes\.io~empty-dir/` +
+	`(container-disks/(disk_\d+\.img|kernel-boot/[^/]+)|hotplug-disks/[^/]+\.img)$`)
 
 // isUnsafeInPod takes the steps UID/volumes/KIND/NAME/... The kubelet looks for mounts in the rest
 // of a pod's folder by device number alone, which misses a bind from the same disk.
@@ -118,7 +131,7 @@ func isUnsafeInPod(steps []string, m mounts.Mount) bool {
 		return false
 	case steps[1] != "volumes":
 		return true
-	case !slices.Contains(ownVolumes, steps[2]):
+	case !slices.Contains(ownVolumes, steps[2]), kubeVirtDisk.MatchString(path.Join(steps[2:]...)):
 		return false
 	}
 	return len(steps) > 4 || m.Type != "tmpfs" && m.Type != "hugetlbfs"

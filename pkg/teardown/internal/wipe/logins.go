@@ -19,14 +19,19 @@ const MaxLogins = 8
 // Login is root on a machine. It is for one goroutine at a time.
 type Login struct {
 	*machine.Machine
-	way    model.Way
-	open   remote.Opener
+	way  model.Way
+	open remote.Opener
+	// mutex lets any goroutine Dial while a reboot replaces the client.
+	mutex  sync.Mutex
 	client model.Machine
 }
 
 // Dial connects from the machine. It works throughout the machine's teardown.
 func (l *Login) Dial(ctx context.Context, network, address string) (net.Conn, error) {
-	return l.client.DialContext(ctx, network, address)
+	l.mutex.Lock()
+	client := l.client
+	l.mutex.Unlock()
+	return client.DialContext(ctx, network, address)
 }
 
 // Close ends the login, and a claim that was taken through it.
@@ -52,7 +57,7 @@ func logIn(
 		_ = client.Close()
 		return nil, err
 	}
-	return &Login{wrap(remote.NewConn(shell, way.Trace)), way, open, client}, nil
+	return &Login{Machine: wrap(remote.NewConn(shell, way.Trace)), way: way, open: open, client: client}, nil
 }
 
 // Logins are those of one teardown, by node. They last from the preflight to its end, so that nobody is asked

@@ -30,12 +30,17 @@ func StopSteps(m inventory.Machine) []model.Step {
 
 func hasRunPods(m inventory.Machine) bool {
 	isConfigured := m.Parts.Kubeconfig != "" || m.Credentials.Exist()
-	return isConfigured || m.Survey.Has(model.KindKubelet, model.KindContainer, model.KindCgroup)
+	return isConfigured ||
+		m.Survey.Has(model.KindKubelet, model.KindContainer, model.KindSandbox, model.KindShim, model.KindCgroup)
 }
 
 // CleanSteps follow StopSteps.
-func CleanSteps() []model.Step {
-	return []model.Step{model.StepUnmount, model.StepState, model.StepNetwork, model.StepVerify}
+func CleanSteps(reboots bool) []model.Step {
+	steps := []model.Step{model.StepUnmount, model.StepState, model.StepNetwork}
+	if reboots {
+		steps = append(steps, model.StepReboot)
+	}
+	return append(steps, model.StepVerify)
 }
 
 // Job is one node's teardown, while it runs.
@@ -64,8 +69,8 @@ func (j *Job) Note(text string) {
 // Grace is the time that the node's containers get to stop.
 func (j *Job) Grace() containers.Grace { return rules.Grace(j.Node.Pods, j.GracePeriod, j.MinGrace) }
 
-// Do runs one of StopSteps or CleanSteps. The end of the context stops only a wait for containers, or a login.
-// Any other step runs to its end, and each of its calls has a deadline of its own.
+// Do runs one of StopSteps or CleanSteps. The end of the context stops only a wait for containers or a reboot,
+// or a login. Any other step runs to its end, and each of its calls has a deadline of its own.
 func (j *Job) Do(interruptible context.Context, step model.Step) error {
 	ctx := context.WithoutCancel(interruptible)
 	switch step {
@@ -78,9 +83,11 @@ func (j *Job) Do(interruptible context.Context, step model.Step) error {
 	case model.StepUnmount:
 		return j.Login.Unmount(ctx)
 	case model.StepState:
-		return j.Login.DeleteState(ctx)
+		return j.deleteState(ctx)
 	case model.StepNetwork:
 		return j.Login.CleanNetwork(ctx)
+	case model.StepReboot:
+		return j.reboot(interruptible)
 	case model.StepVerify:
 		return j.verify(interruptible)
 	default:
@@ -133,6 +140,25 @@ func (j *Job) stopContainers(ctx context.Context) error {
 	return j.Save(ctx)
 }
 
+func (j *Job) deleteState(ctx context.Context) error {
+	if err := j.Login.RememberUntilReboot(ctx, j.Node.Machine.Survey.UntilReboot); err != nil {
+		return err
+	}
+	return j.Login.DeleteState(ctx)
+}
+
+func (j *Job) reboot(ctx context.Context) error {
+	// A record that a full disk kept in memory would not survive, and there may be room for it now.
+	if err := j.Save(ctx); err != nil {
+		return err
+	}
+	if err := j.Login.Reboot(ctx); err != nil {
+		return err
+	}
+	j.Outcome.Rebooted = true
+	return j.Login.ClaimAgain(context.WithoutCancel(ctx), j.Node.Machine.Stamps)
+}
+
 // verify logs in again, which also proves that the clean-up has not locked anyone out.
 func (j *Job) verify(ctx context.Context) error {
 	fresh, err := j.Login.again(ctx)
@@ -144,9 +170,14 @@ func (j *Job) verify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if left := survey.Items; len(left) > 0 {
+	left := survey.Items
+	if j.Outcome.Rebooted {
+		left = append(left, survey.UntilReboot...)
+	}
+	if len(left) > 0 {
 		return fmt.Errorf("%s %s is still there (%d left in all)", left[0].Kind, left[0].Name, len(left))
 	}
+	j.Outcome.UntilReboot = survey.UntilReboot
 	j.Outcome.Kept = rules.Kept(j.LocalVolumes, j.Node.Machine.Shared, survey)
 	j.Outcome.Notes = append(j.Outcome.Notes, survey.Notes...)
 	return nil

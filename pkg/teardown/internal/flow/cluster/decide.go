@@ -197,6 +197,9 @@ func (s Snapshot) planMember(m Member) model.NodePlan {
 	switch s.stateOf(m) {
 	case model.StateDone:
 		plan.Absent = true
+		if m.Machine.IsClean() && len(m.Machine.Survey.UntilReboot) > 0 {
+			plan.Machine = flow.NewMachinePlan(m.Machine, nil)
+		}
 	case model.StateSkipped:
 		plan.MovedOn = s.hasMovedOn(m)
 		plan.Skipped = s.whySkipped(m)

@@ -28,6 +28,7 @@ type Options struct {
 	SkipUnreachable bool
 	BackupDir       string
 	Allow           []model.Code
+	Reboot          bool
 }
 
 // Snapshot is what the preflight found.
@@ -93,7 +94,7 @@ func (f *Flow) LookAgain(ctx context.Context) (flow.Flow, error) {
 
 func inspect(ctx context.Context, request model.ClusterRequest, logins *wipe.Logins, asksAPI bool) (flow.Flow, error) {
 	f := &Flow{request: request, logins: logins}
-	f.Options = Options{request.GracePeriod, request.SkipUnreachable, request.BackupDir, request.Allow}
+	f.Options = Options{request.GracePeriod, request.SkipUnreachable, request.BackupDir, request.Allow, request.Reboot}
 	if err := f.readAPIOrRecord(ctx, asksAPI); err != nil {
 		return nil, err
 	}

@@ -40,12 +40,12 @@ func (s Snapshot) stages() []step.Stage {
 		stages = append(stages, hooks)
 	}
 	stages = append(stages, step.OfCluster(model.StepRecord))
-	stages = append(stages, flow.TearDown(work, stepsOf)...)
+	stages = append(stages, flow.TearDown(work, s.stepsOf)...)
 	return append(stages, step.OfCluster(model.StepRetire))
 }
 
-func stepsOf(n inventory.Node) []model.Step {
-	return append(wipe.StopSteps(n.Machine), wipe.CleanSteps()...)
+func (s Snapshot) stepsOf(n inventory.Node) []model.Step {
+	return append(wipe.StopSteps(n.Machine), wipe.CleanSteps(s.Reboot)...)
 }
 
 // run is a Flow while its steps run.

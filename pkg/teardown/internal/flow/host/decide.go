@@ -14,7 +14,7 @@ func (s Snapshot) Decide() flow.Decision {
 	m := s.Node.Machine
 	refusals := slices.Concat(rules.Unprovable(s.Node, rules.WayRound{}), rules.ClusterAlive(s.Node, s.Membership))
 	decision := flow.NewDecision(nil, nil, refusals, s.Allow)
-	if m.NeedsCleaning() {
+	if m.NeedsCleaning() || s.Reboot && len(m.Survey.UntilReboot) > 0 {
 		work := []inventory.Node{s.Node}
 		blockers := slices.Concat(refusals, rules.Disks(s.Node))
 		decision = flow.NewDecision(work, flow.TearDown(work, s.stepsOf), blockers, s.Allow)

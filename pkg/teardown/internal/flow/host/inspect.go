@@ -18,6 +18,7 @@ import (
 type Snapshot struct {
 	BackupDir string
 	Allow     []model.Code
+	Reboot    bool
 	// Node has no Object.
 	Node       inventory.Node
 	Membership rules.Membership
@@ -37,6 +38,7 @@ func Inspect(ctx context.Context, request model.HostRequest, logins *wipe.Logins
 	f := &Flow{request: request, logins: logins}
 	f.BackupDir = request.BackupDir
 	f.Allow = request.Allow
+	f.Reboot = request.Reboot
 	m := logins.Read(ctx, request.Way.Dest, request.Way, machine.Owner{})
 	f.Node = inventory.Node{Name: cmp.Or(m.Owner.Node, m.Dest), Machine: m}
 	if m.IsReadable() && m.Unreadable == "" {
@@ -105,7 +107,8 @@ func Verify(ctx context.Context, way model.Way, logins *wipe.Logins) (model.Left
 		return model.Leftovers{}, &model.BlockedError{Blockers: blockers}
 	}
 	return model.Leftovers{
-		Items: append([]model.Item{}, m.Survey.Items...),
-		Notes: append([]string{}, m.Survey.Notes...),
+		Items:       append(append([]model.Item{}, m.Survey.Items...), m.Survey.UntilReboot...),
+		UntilReboot: m.Survey.UntilReboot,
+		Notes:       append([]string{}, m.Survey.Notes...),
 	}, nil
 }

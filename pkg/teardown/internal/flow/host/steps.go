@@ -20,7 +20,7 @@ func (s Snapshot) stepsOf(n inventory.Node) []model.Step {
 	if s.BackupDir != "" {
 		steps = append(steps, model.StepBackup)
 	}
-	return append(steps, wipe.CleanSteps()...)
+	return append(steps, wipe.CleanSteps(s.Reboot)...)
 }
 
 // Run runs the decision's stages.

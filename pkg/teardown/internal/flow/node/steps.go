@@ -42,7 +42,7 @@ func (s Snapshot) stepsOf(n inventory.Node) []model.Step {
 		steps = append(steps, model.StepMember)
 	}
 	if !s.Policy.SkipHost {
-		steps = slices.Concat(steps, wipe.StopSteps(n.Machine), wipe.CleanSteps())
+		steps = slices.Concat(steps, wipe.StopSteps(n.Machine), wipe.CleanSteps(s.Policy.Reboot))
 	}
 	return append(steps, model.StepDeleteNode)
 }

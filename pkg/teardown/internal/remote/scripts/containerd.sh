@@ -1,7 +1,7 @@
 # containerd's client. Each function takes the socket first, and reaches Kubernetes's containers and no others.
 
 use_containerd() {
-  export CONTAINERD_ADDRESS="$1" CONTAINERD_NAMESPACE=k8s.io
+  export CONTAINERD_ADDRESS="$1" CONTAINERD_NAMESPACE=k8s.io CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1
 }
 
 containerd_print_cni_folder() {
@@ -37,11 +37,29 @@ containerd_list_tasks() {
   ctr tasks list
 }
 
-# containerd_list_sandboxes SOCKET: waits for containerd to answer. An old one has no such list.
+# containerd_list_sandboxes SOCKET: prints a table, or nothing where containerd is too old to keep such records.
 containerd_list_sandboxes() {
   use_containerd "$1"
+  [ ! -S "$1" ] || ctr sandboxes list 2>/dev/null || :
+}
+
+# containerd_list_shims SOCKET: prints their process IDs. Those of a cluster that runs inside a container
+# have the same arguments, but not the machine's PID namespace.
+containerd_list_shims() {
+  grep -lsx containerd-shim /proc/[0-9]*/comm | while read -r comm; do
+    process=${comm%/comm}
+    # shellcheck disable=SC3013 # POSIX has had -ef since 2024, and every shell for longer
+    [ "$process/ns/pid" -ef /proc/self/ns/pid ] || continue
+    if grep -qszxF k8s.io "$process/cmdline" && grep -qszxF -e "$1" -e "${1#/var}" "$process/cmdline"; then
+      echo "${process#/proc/}"
+    fi
+  done
+}
+
+# containerd_await SOCKET
+containerd_await() {
+  use_containerd "$1"
   ctr version >/dev/null
-  ctr sandboxes list 2>/dev/null || :
 }
 
 # containerd_signal SOCKET SIGNAL {ID PID}...: starting ctr for each would take most of a teardown's time, so that
@@ -56,10 +74,23 @@ containerd_signal() {
   done 2>/dev/null | xargs -r -n 1 -P 8 timeout 20 ctr tasks kill --signal "$signal" >/dev/null 2>&1 || :
 }
 
-# containerd_remove_all SOCKET: ctr complains of tasks that did go, so only a listing afterwards counts.
-containerd_remove_all() {
+# containerd_delete_tasks SOCKET ID...: ctr complains of tasks that did go, so only a listing afterwards counts.
+containerd_delete_tasks() {
   use_containerd "$1"
-  exec 2>&1
-  ctr tasks list --quiet | xargs -r -n 16 -P 4 timeout 60 ctr tasks delete --force || :
-  ctr containers list --quiet | xargs -r -n 32 -P 4 ctr containers delete || :
+  shift
+  printf '%s\n' "$@" | xargs -r -n 16 -P 4 timeout 60 ctr tasks delete --force 2>&1 || :
+}
+
+# containerd_delete_containers SOCKET
+containerd_delete_containers() {
+  use_containerd "$1"
+  ctr containers list --quiet | xargs -r -n 32 -P 4 ctr containers delete 2>&1 || :
+}
+
+# containerd_delete_remnants SOCKET SANDBOX...: is for when no container is left, so that no shim has work.
+containerd_delete_remnants() {
+  use_containerd "$1"
+  containerd_list_shims "$1" | while read -r shim; do kill -s KILL "$shim" || :; done
+  shift
+  printf '%s\n' "$@" | xargs -r -n 32 -P 4 timeout 60 ctr sandboxes remove --force >/dev/null || :
 }

@@ -35,7 +35,12 @@ delete_files() {
 # unmount_one POINT: fails only if the unmount hangs. Whether it worked is read from the table afterwards.
 # Here and below, -c keeps mount and umount from a stat, which hangs where a server is gone.
 unmount_one() {
-  timeout -s KILL 10 umount -c -i -- "$1" || [ $? != 137 ]
+  within 10 umount -c -i -- "$1" || [ $? != 124 ]
+}
+
+# unmount_together POINT...: is for mounts that wait for no disk and no server.
+unmount_together() {
+  within 30 umount -c -i -- "$@" || :
 }
 
 # unmount_volumes {ROOT COUNT CHILD...}...
@@ -44,7 +49,7 @@ unmount_volumes() {
     root=$1 children=$2 hung=
     shift 2
     # Unless the volume is a slave, unmounting the child of a recursive bind also unmounts its source's own mount.
-    if [ "$children" -gt 0 ] && ! timeout -s KILL 10 mount -c --make-rslave -- "$root"; then
+    if [ "$children" -gt 0 ] && ! within 10 mount -c --make-rslave -- "$root"; then
       shift "$children"
       continue
     fi
@@ -55,8 +60,30 @@ unmount_volumes() {
     done
     # The way to a child leads through its parent's server. If that hangs, only a lazy unmount clears both.
     if [ -n "$hung" ] || ! unmount_one "$root"; then
-      timeout -s KILL 10 umount -c -i -l -- "$root" || :
+      within 10 umount -c -i -l -- "$root" || :
     fi
+  done
+}
+
+# list_loop_devices: prints the name of each one that is attached, and its backing file.
+list_loop_devices() {
+  for file in /sys/block/loop*/loop/backing_file; do
+    { IFS= read -r backing <"$file"; } 2>/dev/null || continue
+    name=${file#/sys/block/}
+    printf '%s\0' "${name%%/*}" "$backing"
+  done
+}
+
+# detach_loop_devices {NAME BACKING-FILE}...: passes over one that has another backing file by now.
+# The kernel lets go of the file only when the device's last user has closed it, which udev does a moment later.
+detach_loop_devices() {
+  while [ $# -gt 0 ]; do
+    # shellcheck disable=SC2016 # the inner shell expands these
+    within 10 sh -ec '
+      is_attached() { grep -qsxF -- "$2" "/sys/block/$1/loop/backing_file"; }
+      ! is_attached "$@" || losetup --detach "/dev/$1"
+      while is_attached "$@"; do sleep 0.1; done' sh "$1" "$2" || :
+    shift 2
   done
 }
 

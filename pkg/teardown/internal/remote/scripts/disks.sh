@@ -1,4 +1,5 @@
 # Room on the disks, and the teardown's record.
+# Without -d, uutils' sync flushes every file system, and hangs on one whose server is gone.
 
 # nearest_folder PATH: sets $folder to the path, or to its closest parent that exists.
 nearest_folder() {
@@ -24,7 +25,7 @@ try_write() {
   file=$(mktemp -- "$folder/.belay-XXXXXX")
   trap 'rm -f -- "$file"' EXIT
   head -c "$2" /dev/zero >"$file"
-  sync -- "$file"
+  sync -d -- "$file"
 }
 
 # write_record PATH CONTENT: the file is the old one or the new one, even after a loss of power.
@@ -34,9 +35,9 @@ write_record() {
   trap 'rm -f -- "$new"' EXIT
   new=$1.new
   printf '%s\n' "$2" >"$new"
-  sync -- "$new"
+  sync -d -- "$new"
   mv -- "$new" "$1"
-  sync -- "${1%/*}"
+  sync -d -- "${1%/*}"
 }
 
 # remove_records PATH...: removes their folders too, if those are empty.

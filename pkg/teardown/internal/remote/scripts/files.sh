@@ -62,11 +62,14 @@ list_fileless() {
   done
 }
 
-# resolve_paths PATH...: a path that hangs leads into another file system, and is printed as it is.
+# resolve_paths PATH...: fails if one of them hangs.
 resolve_paths() {
-  for file; do
-    timeout -s KILL 3 realpath -mz -- "$file" 2>/dev/null || printf '%s\0' "$file"
-  done
+  within 3 realpath -mz -- "$@"
+}
+
+# list_dropins FOLDER
+list_dropins() {
+  [ ! -d "$1" ] || find -L "$1" -type f -name '*.conf' -print0
 }
 
 # print_change_times PATH...: in Unix seconds.

@@ -7,8 +7,23 @@ list_addresses() {
   ip -o address show scope global
 }
 
+# With -details, Ubuntu's ip prints invalid JSON for a VXLAN link, so the kinds are asked for apart.
 list_links() {
-  ip -details -json address
+  ip -json address
+}
+
+# list_links_of_kinds KIND...: prints each kind, and then a line for each of its links.
+list_links_of_kinds() {
+  for kind; do
+    printf '%s\0' "$kind"
+    ip -o link show type "$kind"
+    printf '\0'
+  done
+}
+
+# list_routing_rules -4|-6
+list_routing_rules() {
+  ip -Numeric -o "$1" rule || [ "$1" = -6 ]
 }
 
 # list_routes -4|-6: the machine may have no IPv6.
@@ -104,6 +119,20 @@ delete_routes() {
     ip "$1" route del $2 || :
     shift 2
   done
+}
+
+# delete_routing_rules {-4|-6 PRIORITY TABLE}...: empties the table first, since only the rule leads a rerun to it.
+delete_routing_rules() {
+  while [ $# -gt 0 ]; do
+    ip "$1" route flush table "$3" 2>/dev/null || :
+    ip "$1" rule del priority "$2" table "$3" || :
+    shift 3
+  done
+}
+
+# delete_ipvs_services {--tcp-service|--udp-service|--sctp-service ADDRESS}...
+delete_ipvs_services() {
+  printf -- '--delete-service %s %s\n' "$@" | ipvsadm --restore || :
 }
 
 # delete_links NAME...

@@ -18,6 +18,14 @@ list_processes() {
   done
 }
 
+# list_blocked_threads: prints the ID, the name and the cgroups of each thread that waits inside the kernel.
+list_blocked_threads() {
+  find /proc/[0-9]*/task -maxdepth 2 -name status -exec grep -ls '^State:.D' {} + 2>/dev/null | while read -r status; do
+    thread=${status%/status}
+    printf '%s\0' "${thread##*/}" "$(cat "$thread/comm")" "$(cat "$thread/cgroup")"
+  done 2>/dev/null
+}
+
 # read_command_line NAME PID: systemd's own process stands in for the program's until it has called exec.
 read_command_line() {
   # The kernel cuts names at 15 bytes.
@@ -30,6 +38,12 @@ show_units() {
   properties=$1
   shift
   systemctl show -p "$properties" -- "$@"
+}
+
+# list_live_units PATTERN: prints a line for each that runs, or would after a reboot.
+list_live_units() {
+  systemctl list-units --no-legend --state active,activating -- "$1"
+  systemctl list-unit-files --no-legend --state enabled -- "$1" || :
 }
 
 # stop_unit UNIT: passes over one that the machine lacks.
@@ -76,4 +90,8 @@ remove_pod_cgroups() {
   list_pod_cgroups | while read -r group; do
     find "$group" -depth -type d -delete 2>/dev/null || :
   done
+}
+
+reboot_machine() {
+  systemctl reboot
 }

@@ -1,0 +1,100 @@
+package network
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func dummyLink(t *testing.T, name string, addresses ...string) []Link {
+	listed := `[{"ifindex":7,"ifname":"` + name + `","addr_info":[{"local":"` + strings.Join(addresses, `"},{"local":"`) + `"}]}]`
+	links, err := ParseLinks(listed, map[string]string{"dummy": "7: " + name + ": <BROADCAST>\n"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return links
+}
+
+func TestLinkIsOursByItsNameAndItsKindAndABridgeWithARealCardIsSpared(t *testing.T) {
+	links, err := ParseLinks(`[{"ifindex":2,"ifname":"cni0"}, {"ifindex":3,"ifname":"eth1","master":"cni0"},
+		{"ifindex":14,"ifname":"veth01234567","master":"cni0"}, {"ifindex":5,"ifname":"flannel.1"}, {"ifindex":6,"ifname":"flannel.9"},
+		{"ifindex":7,"ifname":"tun-0123456789a"}, {"ifindex":8,"ifname":"tun-office"}]`, map[string]string{
+		"bridge": "2: cni0: <UP>\n6: flannel.9: <UP>\n", "veth": "14: veth01234567@if3: <UP>\n", "vxlan": "5: flannel.1: <UP>\n",
+		"ipip": "7: tun-0123456789a@eth1: <UP>\n8: tun-office@NONE: <UP>\n",
+	})
+	ours, spared := Identity{Bridges: []string{"cni0"}}.Links(links)
+	if got := fmt.Sprint(ours, spared, err); got != "[veth01234567 flannel.1 tun-0123456789a] [cni0] <nil>" {
+		t.Error(got)
+	}
+}
+
+func TestEmptyListOfLinksIsAnError(t *testing.T) {
+	for _, output := range []string{"", "\n", "[]", "null"} {
+		if _, err := ParseLinks(output, nil); err == nil {
+			t.Errorf("%q passes for a clean machine", output)
+		}
+	}
+}
+
+func TestKubeProxysIPVSServicesAreToldFromKeepaliveds(t *testing.T) {
+	const table = `IP Virtual Server version 1.2.1 (size=4096)
+Prot LocalAddress:Port Scheduler Flags
+  -> RemoteAddress:Port Forward Weight ActiveConn InActConn
+TCP  0A600001:01BB rr
+  -> 0AC9000B:192B      Masq    1      0          0
+TCP  0AC90064:192B rr
+  -> 0AC9000B:192B      Masq    1      0          0
+TCP  0A600002:0050 rr
+  -> 0AF40002:0050      Masq    1      0          0
+FWM  00000001 rr
+  -> 0A0A0A0A:0050      Route   1      0          0
+TCP  0AC90018:7580 rr
+  -> 0AF40002:0050      Masq    1      0          0
+TCP  0AC90064:7580 rr
+  -> 0AC90015:7580      Route   1      0          0
+UDP  0AC90018:1F90 rr
+TCP  0AC90064:7581 rr
+UDP  [fd00:0000:0000:0000:0000:0000:0000:000a]:0035 rr
+`
+	links := dummyLink(t, kubeProxyLink, "10.96.0.1", "10.96.0.2", "fd00::a")
+	got := fmt.Sprint(OwnServices(ParseIPVS(table), links, []string{"8080", "30080"}))
+	if got != "[tcp 10.201.0.24:30080 udp 10.201.0.24:8080 tcp 10.96.0.1:443 tcp 10.96.0.2:80 udp [fd00::a]:53]" {
+		t.Error(got)
+	}
+	if ours := OwnServices(ParseIPVS(table), nil, nil); len(ours) > 0 {
+		t.Errorf("without kube-proxy, %v would go", ours)
+	}
+}
+
+func TestRoutingTablesCountOnlyWhereKubeRouterHasRun(t *testing.T) {
+	const listed = "0:\tfrom all lookup 255\n32764:\tfrom 10.244.7.0/24 lookup 77\n32765:\tfrom all lookup 770\n"
+	want := []RoutingRule{{"from 10.244.7.0/24 lookup 77", "32764", "77"}}
+	if got := (Identity{}).RoutingRules(listed, []string{"kube-router-node-ips"}); !slices.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+	if got := (Identity{}).RoutingRules(listed, []string{"KUBE-CLUSTER-IP"}); got != nil {
+		t.Errorf("the administrator's %v would go", got)
+	}
+}
+
+func TestCNITablesStayWhereAnotherRuntimeUsesThem(t *testing.T) {
+	const listed = "table ip cni_hostport\ntable arp calico-arp\ntable inet cni_plugins_masquerade\ntable ip mine\n"
+	if got := fmt.Sprint(Identity{}.NftTables(listed)); got != "[arp calico-arp ip cni_hostport inet cni_plugins_masquerade] []" {
+		t.Error(got)
+	}
+	if got := fmt.Sprint(Identity{Shared: true}.NftTables(listed)); got != "[arp calico-arp] [ip cni_hostport inet cni_plugins_masquerade]" {
+		t.Error(got)
+	}
+}
+
+func TestOnlyThePodNetworksFirstPluginCanBeUnknown(t *testing.T) {
+	configs := map[string]string{
+		"1": `{"plugins":[{"type":"antrea"},{"type":"portmap"}]}`, "2": `{"type":"weave-net"}`,
+		"3": `{"plugins":[{"type":"calico"},{"type":"istio-cni"}]}`, "another's": `{"type":"netavark"}`,
+	}
+	got := Identity{Files: []string{"1", "2", "3", "deleted"}}.UnknownPlugins(configs)
+	if !slices.Equal(got, []string{"antrea", "weave-net"}) {
+		t.Errorf("got %v", got)
+	}
+}
