@@ -11,8 +11,9 @@ import (
 // them all. A package may import only those of a later row.
 var layers = map[string][][]string{
 	"pkg/sshclient": {
+		{"openssh"},
 		{"auth", "hostkeys", "mux", "proxycommand"},
-		{"config", "fdpass"},
+		{"child", "config", "fdpass"},
 	},
 	"pkg/tunnel": {
 		{"pods"},

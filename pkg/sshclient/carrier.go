@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/config"
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/mux"
+	"github.com/kubectl-belay/belay/pkg/sshclient/internal/openssh"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 	defaultAliveCount    = 3
 )
 
-// carrier is a way to hold a hop: a login of our own, or the user's ControlMaster.
+// carrier is a way to hold a hop: a login of our own, one that ssh made for us, or the user's ControlMaster.
 type carrier interface {
 	forwarder
 	NewSession() (*ssh.Session, error)
@@ -30,26 +31,23 @@ type carrier interface {
 	probe(ctx context.Context, timeout time.Duration) error
 }
 
-// loginCarrier is a login of our own.
-type loginCarrier struct {
-	*ssh.Client
-	wire          *wire
-	aliveInterval time.Duration
-	aliveCount    int
-}
-
-func newLoginCarrier(client *ssh.Client, wire *wire, settings *config.Settings) *loginCarrier {
-	return &loginCarrier{
-		Client:        client,
-		wire:          wire,
-		aliveInterval: settings.Seconds("serveraliveinterval", defaultAliveInterval),
-		aliveCount:    settings.Number("serveralivecountmax", defaultAliveCount),
+func livenessOf(settings *config.Settings) openssh.Liveness {
+	return openssh.Liveness{
+		Interval: settings.Seconds("serveraliveinterval", defaultAliveInterval),
+		Count:    settings.Number("serveralivecountmax", defaultAliveCount),
 	}
 }
 
+// loginCarrier is a login of our own.
+type loginCarrier struct {
+	*ssh.Client
+	wire     *wire
+	liveness openssh.Liveness
+}
+
 func (c *loginCarrier) keepAlive(ctx context.Context) error {
-	for sleep(ctx, c.aliveInterval) {
-		if err := c.probe(ctx, c.aliveInterval*time.Duration(c.aliveCount)); err != nil {
+	for sleep(ctx, c.liveness.Interval) {
+		if err := c.probe(ctx, c.liveness.Interval*time.Duration(c.liveness.Count)); err != nil {
 			return err
 		}
 	}
@@ -83,29 +81,46 @@ func (c *loginCarrier) probe(ctx context.Context, timeout time.Duration) error {
 	}
 }
 
+// sshCarrier is a login that the user's ssh made, and keeps for this process alone.
+type sshCarrier struct {
+	*ssh.Client
+	master *openssh.Private
+}
+
+func (c sshCarrier) Close() error { return c.master.Close() }
+
+// keepAlive leaves that to ssh, which exits when the host is silent.
+func (sshCarrier) keepAlive(ctx context.Context) error {
+	<-ctx.Done()
+	return nil
+}
+
+// probe asks for a channel that no host has, since ssh passes no keepalives on. A refusal is an answer.
+func (c sshCarrier) probe(ctx context.Context, timeout time.Duration) error {
+	answered := make(chan error, 1)
+	go func() {
+		_, _, err := c.OpenChannel("keepalive@openssh.com", nil)
+		answered <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-time.After(timeout):
+		return because(ErrSilent, "it was silent for %s", timeout)
+	case err := <-answered:
+		if _, refused := errors.AsType[*ssh.OpenChannelError](err); err != nil && !refused {
+			return errClosedByHost
+		}
+		return nil
+	}
+}
+
 // masterCarrier is the user's ControlMaster. It only forwards.
 type masterCarrier struct {
 	*mux.Master
 }
 
 var errMasterSilent = because(ErrSilent, "no answer came through the ControlMaster")
-
-// attachMaster fails where the host has no ControlPath, or no master runs there.
-func attachMaster(ctx context.Context, host host) (client *Client, attached bool) {
-	path := host.settings.Optional("controlpath")
-	if path == "" {
-		return nil, false
-	}
-	ctx, cancel := context.WithTimeout(ctx, host.timeout)
-	defer cancel()
-	master, err := mux.Attach(ctx, path)
-	if err != nil {
-		return nil, false
-	}
-	client = newClient(masterCarrier{master}, host)
-	client.overMaster = true
-	return client, true
-}
 
 func (masterCarrier) NewSession() (*ssh.Session, error) {
 	return nil, errors.New("no command is run through a ControlMaster")

@@ -8,18 +8,10 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync/atomic"
 
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/auth"
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/hostkeys"
-)
-
-// masterUse says which hops may be reached through the user's ControlMaster.
-type masterUse int
-
-const (
-	masterForNone masterUse = iota
-	masterForJumps
-	masterForAny
 )
 
 // forwarder is a host that connects onward.
@@ -32,25 +24,30 @@ type chain struct {
 	dialer *Dialer
 	route  Route
 	login  Login
-	// redial is set after the first time, when the terminal belongs to the user's command.
-	redial  bool
-	answers map[answersKey]*answers
+	use    purpose
+	// redial is set while the terminal may belong to the user's command.
+	redial    bool
+	histories map[historyKey]*history
 }
 
-// answers are those that a person gave for one hop, so that a redial can do without them.
-type answers struct {
-	hostKey  hostkeys.Pin
-	password auth.SavedPassword
+// history is what earlier logins to one hop have settled, so that a redial can do without a person.
+type history struct {
+	loggedIn   bool
+	hostKey    hostkeys.Pin
+	password   auth.SavedPassword
+	challenged atomic.Bool
+	// gap is why the hop was handed to ssh, if it was.
+	gap error
 }
 
-// answersKey has the hop's position, since private addresses repeat along a route.
-type answersKey struct {
+// historyKey has the hop's position, since private addresses repeat along a route.
+type historyKey struct {
 	position      int
 	user, address string
 }
 
-func (d *Dialer) newChain(route Route, login Login) *chain {
-	return &chain{dialer: d, route: route, login: login, answers: map[answersKey]*answers{}}
+func (d *Dialer) newChain(route Route, login Login, use purpose) *chain {
+	return &chain{dialer: d, route: route, login: login, use: use, histories: map[historyKey]*history{}}
 }
 
 // connect starts from this computer.
@@ -63,18 +60,15 @@ func (c *chain) connect(ctx context.Context, masters masterUse) (*Client, error)
 	if err != nil {
 		return nil, err
 	}
-	for position, host := range slices.Backward(c.masterCandidates(hosts, masters)) {
-		if client, attached := attachMaster(ctx, host); attached {
-			c.dialer.report(Event{Kind: MasterReached, Hop: host.hop})
-			return c.extend(ctx, client, hosts, position+1)
-		}
-	}
-	first := c.newHandshake(hosts[0], 0)
-	client, err := first.run(ctx, first.dialDirectly)
+	master, err := c.furthestMaster(ctx, c.masterCandidates(hosts, masters))
 	if err != nil {
 		return nil, err
 	}
-	return c.extend(ctx, client, hosts, 1)
+	if master.client != nil {
+		c.dialer.report(Event{Kind: MasterReached, Hop: master.client.hop})
+		return c.extend(ctx, master.client, hosts, master.next)
+	}
+	return c.start(ctx, nil, hosts)
 }
 
 // connectThrough starts from a host that stays the caller's.
@@ -83,8 +77,11 @@ func (c *chain) connectThrough(ctx context.Context, from forwarder) (*Client, er
 	if err != nil {
 		return nil, err
 	}
-	first := c.newHandshake(hosts[0], 0)
-	client, err := first.run(ctx, first.dialThrough(from))
+	return c.start(ctx, from, hosts)
+}
+
+func (c *chain) start(ctx context.Context, from forwarder, hosts []host) (*Client, error) {
+	client, err := c.logIn(ctx, hosts[0], 0, from)
 	if err != nil {
 		return nil, err
 	}
@@ -94,8 +91,7 @@ func (c *chain) connectThrough(ctx context.Context, from forwarder) (*Client, er
 // extend goes on from a client to the last host. If it fails, it closes the client.
 func (c *chain) extend(ctx context.Context, client *Client, hosts []host, start int) (*Client, error) {
 	for position := start; position < len(hosts); position++ {
-		handshake := c.newHandshake(hosts[position], position)
-		next, err := handshake.run(ctx, handshake.dialThrough(client))
+		next, err := c.logIn(ctx, hosts[position], position, client)
 		if err != nil {
 			_ = client.Close()
 			return nil, err
@@ -104,6 +100,15 @@ func (c *chain) extend(ctx context.Context, client *Client, hosts []host, start 
 		client = next
 	}
 	return client, nil
+}
+
+func (c *chain) logIn(ctx context.Context, host host, position int, from forwarder) (*Client, error) {
+	handshake := c.newHandshake(host, position, from)
+	client, err := handshake.run(ctx, handshake.logInOrHandOver)
+	if err == nil {
+		c.dialer.report(Event{Kind: HopReached, Hop: host.hop, BySSH: handshake.history.gap != nil})
+	}
+	return client, err
 }
 
 // resolve reads ssh_config afresh, and applies the Login to the last hop.
@@ -119,7 +124,7 @@ func (c *chain) resolve(ctx context.Context) ([]host, error) {
 			return nil, &Error{Failure: BadSettings, Hop: route[last], Err: fmt.Errorf("cannot read the key: %w", err)}
 		}
 	}
-	hosts, err := c.dialer.resolveRoute(ctx, route, 0)
+	hosts, err := c.dialer.resolveRoute(ctx, route, 0, c.use)
 	if err != nil {
 		return nil, err
 	}
@@ -127,23 +132,18 @@ func (c *chain) resolve(ctx context.Context) ([]host, error) {
 	return hosts, nil
 }
 
-// masterCandidates gives the leading hosts for which a ControlMaster will do. One was checked against other
-// known_hosts than a KnownHostsFile, and logged in with other keys than an IdentityFile.
-func (c *chain) masterCandidates(hosts []host, masters masterUse) []host {
-	switch {
-	case masters == masterForNone || c.dialer.options.KnownHostsFile != "":
-		return nil
-	case masters == masterForJumps || c.login.IdentityFile != "":
-		return hosts[:len(hosts)-1]
-	default:
-		return hosts
+func (c *chain) newHandshake(host host, position int, from forwarder) *handshake {
+	key := historyKey{position: position, user: host.settings.Get("user"), address: host.settings.Address()}
+	if c.histories[key] == nil {
+		c.histories[key] = new(history)
 	}
-}
-
-func (c *chain) newHandshake(host host, position int) *handshake {
-	key := answersKey{position: position, user: host.settings.Get("user"), address: host.settings.Address()}
-	if c.answers[key] == nil {
-		c.answers[key] = new(answers)
+	mayPromptLater := c.dialer.options.MayPromptLater
+	return &handshake{
+		host:    host,
+		dialer:  c.dialer,
+		from:    from,
+		redial:  c.redial,
+		mayAsk:  !c.redial || mayPromptLater != nil && mayPromptLater(),
+		history: c.histories[key],
 	}
-	return &handshake{host: host, dialer: c.dialer, redial: c.redial, answers: c.answers[key]}
 }

@@ -33,17 +33,40 @@ var errClosedByHost = errors.New("the connection was closed")
 
 func newClient(over carrier, host host) *Client {
 	c := &Client{carrier: over, hop: host.hop, timeout: host.timeout}
+	_, c.overMaster = over.(masterCarrier)
 	c.life, c.end = context.WithCancelCause(context.Background())
 	go func() {
 		_ = over.Wait()
 		c.end(errClosedByHost)
 	}()
+	go c.watchForSleep()
 	go func() {
 		if err := over.keepAlive(c.life); err != nil {
 			c.giveUp(err)
 		}
 	}()
 	return c
+}
+
+const (
+	clockCheckInterval = 2 * time.Second
+	// sleepThreshold is a jump of the clock that only a suspended computer explains.
+	sleepThreshold = 10 * time.Second
+)
+
+// watchForSleep tests the link once the computer wakes. It is most likely dead by then, and the
+// keepalives, whose timers slept too, would take a minute to say so.
+func (c *Client) watchForSleep() {
+	wallClock := func() time.Time { return time.Now().Round(0) }
+	for before := wallClock(); sleep(c.life, clockCheckInterval); before = wallClock() {
+		if wallClock().Sub(before) < sleepThreshold {
+			continue
+		}
+		err := c.carrier.probe(c.life, c.timeout)
+		if err != nil && !errors.Is(err, errMasterSilent) {
+			c.giveUp(err)
+		}
+	}
 }
 
 // follow makes the client the owner of the one that it was dialled through.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"time"
@@ -13,24 +14,31 @@ import (
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/proxycommand"
 )
 
-// dialThrough has the hop before make the connection.
-func (h *handshake) dialThrough(from forwarder) dialFunc {
-	return func(ctx context.Context) (net.Conn, error) {
-		conn, err := from.DialContext(ctx, "tcp", h.settings.Address())
-		failure, failed := errors.AsType[*Error](err)
-		if failed && failure.Failure == TargetUnreachable {
-			return nil, h.fail(Unreachable, fmt.Errorf("%s %w", failure.Hop, failure.Err))
-		}
-		return conn, err
+// dialFunc makes the connection that a host's SSH will run over.
+type dialFunc func(context.Context) (net.Conn, error)
+
+func (h *handshake) dial(ctx context.Context) (net.Conn, error) {
+	switch {
+	case h.from != nil:
+		return h.dialThroughJump(ctx)
+	case h.usesProxyCommand():
+		return h.dialByCommand(ctx)
+	default:
+		return h.dialDirectly(ctx)
 	}
 }
 
-// dialDirectly is for the first hop.
-func (h *handshake) dialDirectly(ctx context.Context) (net.Conn, error) {
-	line := h.settings.Optional("proxycommand")
-	if line != "" {
-		return h.dialByCommand(ctx, line)
+// dialThroughJump has the hop before make the connection.
+func (h *handshake) dialThroughJump(ctx context.Context) (net.Conn, error) {
+	conn, err := h.from.DialContext(ctx, "tcp", h.settings.Address())
+	failure, failed := errors.AsType[*Error](err)
+	if failed && failure.Failure == TargetUnreachable {
+		return nil, h.fail(Unreachable, fmt.Errorf("%s %w", failure.Hop, failure.Err))
 	}
+	return conn, err
+}
+
+func (h *handshake) dialDirectly(ctx context.Context) (net.Conn, error) {
 	dialers, err := boundDialers(ctx, h.settings)
 	if err != nil {
 		return nil, h.fail(BadSettings, err)
@@ -45,17 +53,35 @@ func (h *handshake) dialDirectly(ctx context.Context) (net.Conn, error) {
 	return conn, nil
 }
 
-func (h *handshake) dialByCommand(ctx context.Context, line string) (conn net.Conn, err error) {
-	command := proxycommand.New(h.settings.ExpandTokens(line), !h.redial)
+// dialByCommand gives the command a login's time, since it may wait for a browser, unless the user has set a
+// timeout. A redial gets that only once the command has said something: it may just have lost the network.
+func (h *handshake) dialByCommand(ctx context.Context) (conn net.Conn, err error) {
+	options := h.childOptions()
+	switch {
+	case h.timeoutIsSet:
+	case h.history.loggedIn:
+		options.Stderr = io.MultiWriter(options.Stderr, extender{h})
+	default:
+		h.allowLogin()
+	}
+	line := h.settings.ExpandTokens(h.settings.Get("proxycommand"))
 	if h.settings.Enabled("proxyusefdpass") {
-		conn, err = command.ReceiveSocket(ctx)
+		conn, err = proxycommand.ReceiveSocket(ctx, line, options)
 	} else {
-		conn, err = command.Connect()
+		conn, err = proxycommand.Connect(line, options)
 	}
 	if err != nil {
 		return nil, h.fail(Unreachable, fmt.Errorf("its ProxyCommand failed: %w", err))
 	}
 	return conn, nil
+}
+
+// extender gives a handshake a login's time at the first write.
+type extender struct{ *handshake }
+
+func (e extender) Write(text []byte) (int, error) {
+	e.allowLogin()
+	return len(text), nil
 }
 
 func (h *handshake) dialTCP(ctx context.Context, dialers []net.Dialer) (net.Conn, error) {

@@ -1,8 +1,11 @@
 package sshclient
 
 import (
+	"cmp"
 	"context"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/auth"
 )
@@ -11,6 +14,8 @@ import (
 type Dialer struct {
 	options  Options
 	unlocked auth.UnlockedKeys
+	// terminal is held while a ProxyCommand or ssh has it.
+	terminal sync.Mutex
 }
 
 // NewDialer opens no connection.
@@ -25,9 +30,13 @@ func NewDialer(options Options) *Dialer {
 // context ended.
 func (d *Dialer) Dial(ctx context.Context, from *Client, route Route, login Login) (*Client, error) {
 	if from == nil {
-		return d.newChain(route, login).connect(ctx, masterForJumps)
+		return d.newChain(route, login, forCommands).connect(ctx, masterForJumps)
 	}
-	return d.newChain(route, login).connectThrough(ctx, from)
+	return d.newChain(route, login, forCommands).connectThrough(ctx, from)
+}
+
+func (d *Dialer) loginTimeout() time.Duration {
+	return cmp.Or(d.options.LoginTimeout, max(d.options.Timeout, defaultLoginTimeout))
 }
 
 func (d *Dialer) report(event Event) {
@@ -50,14 +59,14 @@ func (e Entry) HasProxy() bool { return e.hasProxyCommand || len(e.ProxyJump) > 
 
 // Lookup reads the hop's ssh_config entry, and opens no connection.
 func (d *Dialer) Lookup(ctx context.Context, hop Hop) (Entry, error) {
-	resolved, err := d.resolve(ctx, hop, nil)
+	resolved, err := d.resolve(ctx, hop, nil, forCommands)
 	if err != nil {
 		return Entry{}, err
 	}
 	jumps, err := resolved.proxyJump()
 	return Entry{
 		HasHostName:     !strings.EqualFold(resolved.settings.Get("hostname"), hop.Host),
-		hasProxyCommand: resolved.settings.Optional("proxycommand") != "",
+		hasProxyCommand: resolved.usesProxyCommand(),
 		ProxyJump:       jumps,
 	}, err
 }

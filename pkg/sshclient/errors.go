@@ -30,7 +30,7 @@ const (
 	ForwardingRefused
 	// TargetUnreachable means that the host works, but could not reach the address asked of it.
 	TargetUnreachable
-	// Unsupported means that the host needs something that ssh has and this package lacks.
+	// Unsupported means that the host needs something that this package lacks, and that ssh could not step in.
 	Unsupported
 )
 
@@ -39,6 +39,8 @@ var (
 	ErrUnresolved = errors.New("the name does not resolve")
 	ErrRefused    = errors.New("the connection was refused")
 	ErrSilent     = errors.New("silent until the deadline")
+	// ErrLoginUnfinished is the ErrSilent of Options.LoginTimeout.
+	ErrLoginUnfinished = because(ErrSilent, "the login did not finish")
 	// ErrUntold means that a ControlMaster carried the request, and kept the reason to itself.
 	ErrUntold = errors.New("the reason is not known")
 )

@@ -72,14 +72,22 @@ func (h *handshake) rejectedLogin(rejection *auth.Rejection) *Error {
 }
 
 func (h *handshake) timedOut() *Error {
-	timeout := h.timeout.Round(time.Millisecond)
-	if h.agent.Awaited() {
-		const format = "your SSH agent gave no answer within %s: it may be waiting for a touch or an approval"
-		return h.fail(TimedOut, fmt.Errorf(format, timeout))
+	timeout, forLogin := h.deadline.length()
+	reason := ErrSilent
+	if forLogin {
+		reason = ErrLoginUnfinished
 	}
+	timeout = timeout.Round(time.Millisecond)
 	message := fmt.Sprintf("no SSH answer from %s within %s", h.settings.Address(), timeout)
+	switch {
+	case h.agent.Awaited():
+		const format = "your SSH agent gave no answer within %s: it may be waiting for a touch or an approval"
+		message = fmt.Sprintf(format, timeout)
+	case forLogin:
+		message = fmt.Sprintf("the login to %s did not finish within %s", h.settings.Address(), timeout)
+	}
 	if h.proxySaid != "" {
 		message += "; its ProxyCommand said: " + h.proxySaid
 	}
-	return h.fail(TimedOut, because(ErrSilent, "%s", message))
+	return h.fail(TimedOut, because(reason, "%s", message))
 }

@@ -14,85 +14,96 @@ import (
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/proxycommand"
 )
 
-// handshake takes one host from the dial to the end of the login, under one deadline.
+// handshake takes one host from the dial to the end of the login. Its deadline is short until the
+// host key is verified, as ConnectTimeout is, and then long enough for a person.
 type handshake struct {
 	host
-	dialer  *Dialer
-	redial  bool
-	answers *answers
+	dialer *Dialer
+	// from is the hop before, or nil for the first.
+	from forwarder
+	// redial is set for a login that the caller is not waiting for, and mayAsk where it may prompt.
+	redial, mayAsk bool
+	history        *history
 
 	deadline *deadline
+	messages *messages
 	agent    auth.Agent
 	// proxySaid is the last line from a ProxyCommand that was still running at the deadline.
 	proxySaid string
 }
 
-// dialFunc makes the connection that a host's SSH will run over.
-type dialFunc func(context.Context) (net.Conn, error)
-
 // errDropped is how sshd turns away a connection past its MaxStartups.
 var errDropped = errors.New("dropped before the login")
 
-// run tries again for as long as the host drops the connection.
-func (h *handshake) run(ctx context.Context, dial dialFunc) (*Client, error) {
+// run gives a way of logging in its deadline, and shows what is said meanwhile.
+func (h *handshake) run(ctx context.Context, logIn func(context.Context) (carrier, error)) (*Client, error) {
 	ctx, h.deadline = startDeadline(ctx, h.timeout)
 	defer h.deadline.stop()
+	h.messages = h.dialer.newMessages(h.hop)
+	defer h.messages.end()
 
-	pauses := backoff{limit: time.Second}
-	var dropped error
-	login, err := h.try(ctx, dial)
-	for errors.Is(err, errDropped) {
-		dropped = err
-		if !sleep(ctx, pauses.next()) {
-			break
-		}
-		login, err = h.try(ctx, dial)
+	login, err := logIn(ctx)
+	if err == nil {
+		h.history.loggedIn = true
+		return newClient(login, h.host), nil
 	}
 	ended := context.Cause(ctx)
 	switch {
-	case err == nil:
-		client := newClient(login, h.host)
-		h.dialer.report(Event{Kind: HopReached, Hop: h.hop})
-		return client, nil
 	case ended == nil:
-		return nil, err
 	case !errors.Is(ended, ErrSilent):
 		return nil, ended
 	// The deadline may have fallen between two tries, at a host that was anything but silent.
-	case dropped != nil:
-		return nil, dropped
-	case errors.Is(err, ErrRefused):
-		return nil, err
+	case errors.Is(err, errDropped), errors.Is(err, ErrRefused):
 	default:
-		return nil, h.timedOut()
+		err = h.timedOut()
 	}
+	// A redial that will be tried again would repeat itself over the command's output.
+	if !errors.Is(err, errNoMaster) && (!h.redial || !isTransient(err)) {
+		h.messages.showUnlessIn(err)
+	}
+	return nil, err
 }
 
-func (h *handshake) try(ctx context.Context, dial dialFunc) (*loginCarrier, error) {
+func (h *handshake) allowLogin() {
+	h.deadline.allowLogin(h.dialer.loginTimeout())
+	h.messages.mayWaitForPerson()
+}
+
+// logInWithRetries tries again while the host drops the connection, for as long as one dial may take.
+func (h *handshake) logInWithRetries(ctx context.Context) (carrier, error) {
+	login, err := h.try(ctx)
+	pauses := backoff{limit: time.Second}
+	giveUpAt := time.Now().Add(h.timeout)
+	for errors.Is(err, errDropped) && time.Now().Before(giveUpAt) && sleep(ctx, pauses.next()) {
+		dropped := err
+		login, err = h.try(ctx)
+		if err != nil && ctx.Err() != nil {
+			return nil, dropped
+		}
+	}
+	return login, err
+}
+
+func (h *handshake) try(ctx context.Context) (carrier, error) {
 	checker, err := hostkeys.NewChecker(ctx, h.settings, h.hostKeyOptions())
 	if err != nil {
 		return nil, h.fail(BadSettings, err)
 	}
-	config := &ssh.ClientConfig{
-		Config:            h.settings.TransportAlgorithms(),
-		User:              h.settings.Get("user"),
-		HostKeyAlgorithms: checker.Algorithms(),
-		HostKeyCallback:   func(_ string, _ net.Addr, key ssh.PublicKey) error { return checker.Verify(ctx, key) },
-	}
+	config := h.clientConfig(ctx, checker)
 	if len(config.Ciphers) == 0 || len(config.KeyExchanges) == 0 || len(config.HostKeyAlgorithms) == 0 {
 		return nil, h.fail(Unsupported, errNoAlgorithm)
 	}
-	conn, err := dial(ctx)
+	conn, err := h.dial(ctx)
 	if err != nil {
 		return nil, err
 	}
 	direct, isTCP := conn.(*net.TCPConn)
-	if isTCP && h.settings.Optional("proxycommand") == "" {
+	if isTCP && !h.usesProxyCommand() {
 		checker.Remote = direct.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
 	}
 
 	// x/crypto's own timeout covers only the dial, and a tunnelled connection takes no deadline.
-	var login *loginCarrier
+	var login carrier
 	done := make(chan error, 1)
 	go func() {
 		var err error
@@ -109,7 +120,26 @@ func (h *handshake) try(ctx context.Context, dial dialFunc) (*loginCarrier, erro
 	}
 }
 
-func (h *handshake) logIn(ctx context.Context, conn net.Conn, config *ssh.ClientConfig) (*loginCarrier, error) {
+func (h *handshake) clientConfig(ctx context.Context, checker *hostkeys.Checker) *ssh.ClientConfig {
+	return &ssh.ClientConfig{
+		Config:            h.settings.TransportAlgorithms(),
+		User:              h.settings.Get("user"),
+		HostKeyAlgorithms: checker.Algorithms(),
+		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
+			err := checker.Verify(ctx, key)
+			if err == nil {
+				h.allowLogin()
+			}
+			return err
+		},
+		BannerCallback: func(banner string) error {
+			h.messages.hold(banner)
+			return nil
+		},
+	}
+}
+
+func (h *handshake) logIn(ctx context.Context, conn net.Conn, config *ssh.ClientConfig) (carrier, error) {
 	wire := newWire(conn)
 	login := auth.NewLogin(h.settings, h.authOptions())
 	config.AuthCallback = func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
@@ -118,47 +148,12 @@ func (h *handshake) logIn(ctx context.Context, conn net.Conn, config *ssh.Client
 			err := fmt.Errorf("the connection to %s was lost during the login", h.settings.Address())
 			return nil, h.fail(Unreachable, err)
 		}
-		return login.Next(ctx, state.AllowedMethods)
+		return login.Next(ctx, state)
 	}
 	connection, channels, requests, err := ssh.NewClientConn(wire, h.settings.Address(), config)
 	if err != nil {
 		return nil, h.explain(err, conn, login)
 	}
 	login.Succeeded()
-	return newLoginCarrier(ssh.NewClient(connection, channels, requests), wire, h.settings), nil
-}
-
-func (h *handshake) canPrompt() bool {
-	return h.dialer.options.Prompter != nil && !h.redial && !h.settings.Enabled("batchmode")
-}
-
-func (h *handshake) hostKeyOptions() hostkeys.Options {
-	options := h.dialer.options
-	return hostkeys.Options{
-		KnownHostsFile: options.KnownHostsFile,
-		AcceptNew:      options.AcceptNew && !options.KnownHostsOnly,
-		CanPrompt:      h.canPrompt(),
-		Confirm: func(ctx context.Context, question string) (bool, error) {
-			resume := h.deadline.pause()
-			defer resume()
-			return options.Prompter.Confirm(ctx, question)
-		},
-		NotRecorded: func(err error) { h.dialer.report(Event{Kind: KeyNotRecorded, Hop: h.hop, Err: err}) },
-		Pin:         &h.answers.hostKey,
-	}
-}
-
-func (h *handshake) authOptions() auth.Options {
-	return auth.Options{
-		IdentityFile: h.identityFile,
-		Redial:       h.redial,
-		CanPrompt:    h.canPrompt(),
-		Secret: func(ctx context.Context, prompt string) ([]byte, error) {
-			return h.dialer.options.Prompter.Secret(ctx, prompt)
-		},
-		PauseDeadline: h.deadline.pause,
-		Agent:         &h.agent,
-		Unlocked:      &h.dialer.unlocked,
-		Password:      &h.answers.password,
-	}
+	return &loginCarrier{ssh.NewClient(connection, channels, requests), wire, livenessOf(h.settings)}, nil
 }

@@ -11,18 +11,27 @@ import (
 	"golang.org/x/sync/singleflight"
 )
 
-const maxRedialPause = 5 * time.Second
+const (
+	maxRedialPause = 5 * time.Second
+	// firstLoginPause is how long the failure of a link that has never been up is repeated, with no dial.
+	firstLoginPause = 2 * time.Second
+	// personPause is the same after a login that may have rung a phone: clients retry without end.
+	personPause = 30 * time.Second
+)
 
 // Link is a connection that heals: once it is lost, the next use logs in again. That login checks
-// every host key afresh, and never prompts. A Link is safe for concurrent use.
+// every host key afresh, and prompts only under Options.MayPromptLater. A Link is safe for concurrent use.
 type Link struct {
-	chain   *chain
+	dialer *Dialer
+	// current is nil until the first login.
 	current atomic.Pointer[Client]
 	life    context.Context
 	end     context.CancelFunc
+	redials singleflight.Group
 
-	// One redial runs at a time, and only it touches the fields below.
-	redials   singleflight.Group
+	// mutex is held through a login, and guards the fields below.
+	mutex     sync.Mutex
+	chain     *chain
 	pauses    backoff
 	notBefore time.Time
 	refusal   error
@@ -32,16 +41,59 @@ type Link struct {
 
 // Hold is Dial for a connection that only forwards, and so may be the user's ControlMaster.
 func (d *Dialer) Hold(ctx context.Context, route Route, login Login) (*Link, error) {
-	chain := d.newChain(route, login)
-	client, err := chain.connect(ctx, masterForAny)
-	if err != nil {
+	link := d.NewLink(route, login)
+	if err := link.Connect(ctx); err != nil {
+		link.end()
 		return nil, err
 	}
-	chain.redial = true
-	l := &Link{chain: chain}
+	return link, nil
+}
+
+// NewLink is Hold for a link that may never be needed. It logs in at its first use, as after a loss.
+func (d *Dialer) NewLink(route Route, login Login) *Link {
+	l := &Link{dialer: d, chain: d.newChain(route, login, forForwarding)}
 	l.life, l.end = context.WithCancel(context.Background())
+	return l
+}
+
+// Connect logs in now, with prompts, unless the link has been up before.
+func (l *Link) Connect(ctx context.Context) error {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.HasLoggedIn() {
+		return nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stopWatching := context.AfterFunc(l.life, cancel)
+	defer stopWatching()
+	l.chain.redial = false
+	return l.logInFirst(ctx)
+}
+
+// HasLoggedIn says whether the link has ever been up.
+func (l *Link) HasLoggedIn() bool { return l.current.Load() != nil }
+
+func (l *Link) logInFirst(ctx context.Context) error {
+	began := time.Now()
+	client, err := l.chain.connect(ctx, masterForAny)
+	if err != nil {
+		l.refusal = err
+		l.notBefore = time.Now().Add(max(firstLoginPause, pauseForPerson(err, began)))
+		return err
+	}
+	l.notBefore = time.Time{}
 	l.adopt(client)
-	return l, nil
+	return nil
+}
+
+// pauseForPerson takes a rejection that was slow in coming for one that a person gave.
+func pauseForPerson(err error, began time.Time) time.Duration {
+	failure, ok := errors.AsType[*Error](err)
+	if ok && failure.Failure == LoginRejected && time.Since(began) > holdTime {
+		return personPause
+	}
+	return 0
 }
 
 // DialContext is Client.DialContext, over a new login if the last one was lost.
@@ -62,13 +114,18 @@ func (l *Link) DialContext(ctx context.Context, network, address string) (conn n
 
 // Dial is Dialer.Dial through the link. The new Client does not heal.
 func (l *Link) Dial(ctx context.Context, route Route, login Login) (*Client, error) {
-	return l.chain.dialer.newChain(route, login).connectThrough(ctx, l)
+	return l.dialer.newChain(route, login, forCommands).connectThrough(ctx, l)
 }
 
-// Close ends the connection for good.
+// Close ends the connection for good. It waits for a login to give the terminal back as it found it.
 func (l *Link) Close() error {
 	l.end()
-	return l.current.Load().Close()
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if client := l.current.Load(); client != nil {
+		return client.Close()
+	}
+	return nil
 }
 
 func (l *Link) adopt(client *Client) {
@@ -76,7 +133,7 @@ func (l *Link) adopt(client *Client) {
 	l.refusal = nil
 	l.reportLoss = sync.OnceFunc(func() {
 		if l.life.Err() == nil {
-			l.chain.dialer.report(Event{Kind: LinkLost, Hop: client.hop, Err: context.Cause(client.life)})
+			l.dialer.report(Event{Kind: LinkLost, Hop: client.hop, Err: context.Cause(client.life)})
 		}
 	})
 	context.AfterFunc(client.life, l.reportLoss)
@@ -88,7 +145,7 @@ func (l *Link) adopt(client *Client) {
 
 func (l *Link) client(ctx context.Context) (*Client, error) {
 	client := l.current.Load()
-	if client.life.Err() == nil {
+	if client != nil && client.life.Err() == nil {
 		return client, nil
 	}
 	select {
@@ -101,24 +158,31 @@ func (l *Link) client(ctx context.Context) (*Client, error) {
 
 // redial keeps trying for as long as one dial may take, unless the host answers and says no.
 func (l *Link) redial() error {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
 	lost := l.current.Load()
-	if lost.life.Err() == nil {
+	if lost != nil && lost.life.Err() == nil {
 		return nil
 	}
 	if l.refusal != nil && time.Now().Before(l.notBefore) {
 		return l.refusal
 	}
+	l.chain.redial = true
+	if lost == nil {
+		return l.logInFirst(l.life)
+	}
 	l.reportLoss()
 	_ = lost.Close()
 	deadline := time.Now().Add(lost.timeout)
 	for sleep(l.life, time.Until(l.notBefore)) {
+		began := time.Now()
 		client, err := l.logInAgain(lost)
 		if err == nil {
-			l.chain.dialer.report(Event{Kind: LinkBack, Hop: client.hop})
+			l.dialer.report(Event{Kind: LinkBack, Hop: client.hop})
 			l.adopt(client)
 			return nil
 		}
-		l.notBefore = time.Now().Add(l.pauses.next())
+		l.notBefore = time.Now().Add(max(l.pauses.next(), pauseForPerson(err, began)))
 		l.refusal = nil
 		if !isTransient(err) {
 			l.refusal = err

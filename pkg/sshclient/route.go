@@ -17,6 +17,8 @@ const maxHops = 16
 var (
 	hostPattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.+-]*$`)
 	userPattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.+@-]*$`)
+	// Some gateways put the target in the user's name. The user's own ssh_config may do that.
+	configuredUserPattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.+@:#-]*$`)
 )
 
 // Hop is one SSH destination. An empty User or a zero Port leaves that to ssh_config.
@@ -30,14 +32,24 @@ type Hop struct {
 type Route []Hop
 
 // ParseRoute reads ssh's ProxyJump syntax: comma-separated [ssh://][USER@]HOST[:PORT].
-func ParseRoute(text string) (Route, error) {
+func ParseRoute(text string) (Route, error) { return parseHops(strings.Split(text, ","), userPattern) }
+
+// parseProxyJump is ParseRoute for ssh_config's own, where ssh lets spaces follow a comma.
+func parseProxyJump(text string) (Route, error) {
 	parts := strings.Split(text, ",")
+	for i, part := range parts {
+		parts[i] = strings.TrimSpace(part)
+	}
+	return parseHops(parts, configuredUserPattern)
+}
+
+func parseHops(parts []string, users *regexp.Regexp) (Route, error) {
 	if len(parts) > maxHops {
 		return nil, fmt.Errorf("it has more than %d hops", maxHops)
 	}
 	route := make(Route, len(parts))
 	for i, part := range parts {
-		hop, err := parseHop(part)
+		hop, err := parseHop(part, users)
 		if err != nil {
 			return nil, err
 		}
@@ -46,7 +58,7 @@ func ParseRoute(text string) (Route, error) {
 	return route, nil
 }
 
-func parseHop(text string) (Hop, error) {
+func parseHop(text string, users *regexp.Regexp) (Hop, error) {
 	var hop Hop
 	if rest, isURI := strings.CutPrefix(text, "ssh://"); isURI {
 		text = strings.TrimSuffix(rest, "/")
@@ -74,7 +86,7 @@ func parseHop(text string) (Hop, error) {
 		}
 		hop.Port = uint16(number)
 	}
-	return hop, hop.validate()
+	return hop, hop.validate(users)
 }
 
 func splitPort(text string) (host, port string, hasPort bool, err error) {
@@ -94,13 +106,13 @@ func splitPort(text string) (host, port string, hasPort bool, err error) {
 	return host, port, hasPort, nil
 }
 
-func (h Hop) validate() error {
+func (h Hop) validate(users *regexp.Regexp) error {
 	switch {
 	case h.Host == "":
 		return errors.New("the host is empty")
 	case strings.HasPrefix(h.Host, "-") || strings.HasPrefix(h.User, "-"):
 		return errors.New(`it starts with "-", as an ssh option does`)
-	case h.User != "" && !userPattern.MatchString(h.User):
+	case h.User != "" && !users.MatchString(h.User):
 		return errors.New("the user may hold only letters, digits and _ . + @ -")
 	case !hostPattern.MatchString(h.Host) && !isIPv6(h.Host):
 		return errors.New("the host may hold only letters, digits and _ . + -")

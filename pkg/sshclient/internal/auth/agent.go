@@ -23,20 +23,27 @@ type Agent struct {
 // is silent meanwhile, and the host should not get the blame.
 func (a *Agent) Awaited() bool { return a.awaited.Load() }
 
-// signers gives none where there is no agent, as ssh does.
-func (a *Agent) signers(ctx context.Context, settings *config.Settings) []ssh.Signer {
+// agentSocket gives "" where nothing names one.
+func agentSocket(settings *config.Settings) string {
 	socket := settings.Get("identityagent")
 	switch {
 	case socket == "none":
-		return nil
+		return ""
 	case socket == "" || socket == "SSH_AUTH_SOCK":
-		socket = os.Getenv("SSH_AUTH_SOCK")
+		return os.Getenv("SSH_AUTH_SOCK")
 	case strings.HasPrefix(socket, "$") && !strings.HasPrefix(socket, "${"):
-		socket = os.Getenv(socket[1:])
+		return os.Getenv(socket[1:])
 	default:
-		socket = settings.ExpandPath(socket)
+		return settings.ExpandPath(socket)
 	}
-	conn, err := dialAgent(ctx, socket)
+}
+
+// signers gives none where there is no agent, as ssh does.
+func (a *Agent) signers(ctx context.Context, settings *config.Settings) []ssh.Signer {
+	if settings.Get("identityagent") == "none" {
+		return nil
+	}
+	conn, err := dialAgent(ctx, agentSocket(settings))
 	if err != nil {
 		return nil
 	}

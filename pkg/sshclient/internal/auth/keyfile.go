@@ -9,8 +9,6 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-var errFIDO = errors.New("a FIDO key, which works only through the agent")
-
 // keyFile is an IdentityFile.
 type keyFile struct {
 	path    string
@@ -33,7 +31,7 @@ func readKeyFile(path string) (keyFile, error) {
 		return key, err
 	}
 	if isFIDO(content) {
-		return key, errFIDO
+		return key, ErrFIDO
 	}
 	key.content = content
 	key.signer, err = ssh.ParsePrivateKey(content)
@@ -41,9 +39,14 @@ func readKeyFile(path string) (keyFile, error) {
 	switch {
 	case err == nil:
 		key.public = key.signer.PublicKey()
+	case isLocked && hasOtherCipher(content):
+		key.preferPublic(missing.PublicKey)
+		return key, errKeyFormat
 	case isLocked:
 		key.locked = true
 		key.preferPublic(missing.PublicKey)
+	case bytes.Contains(content, []byte("PRIVATE KEY-----")):
+		return key, errKeyFormat
 	default:
 		key.preferPublic(readPublicKey(path))
 		return key, errors.New("not a private key that works without the agent")
@@ -75,6 +78,17 @@ func isFIDO(content []byte) bool {
 	}
 	return bytes.Contains(block.Bytes, []byte(ssh.KeyAlgoSKED25519)) ||
 		bytes.Contains(block.Bytes, []byte(ssh.KeyAlgoSKECDSA256))
+}
+
+// hasOtherCipher finds a key in OpenSSH's format that x/crypto could not unlock with the right passphrase.
+func hasOtherCipher(content []byte) bool {
+	block, _ := pem.Decode(content)
+	header, isOpenSSH := bytes.CutPrefix(block.Bytes, []byte("openssh-key-v1\x00"))
+	var start struct {
+		Cipher string
+		Rest   []byte `ssh:"rest"`
+	}
+	return isOpenSSH && ssh.Unmarshal(header, &start) == nil && start.Cipher != "aes256-ctr" && start.Cipher != "aes256-cbc"
 }
 
 // readPublicKey gives nil for a file that holds none.

@@ -11,8 +11,6 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-var errPKCS11 = errors.New("a PKCS#11 provider, which works only through the agent")
-
 // keyring is the keys to offer, in order. A server counts each key against its limit, so the order
 // is ssh's: configured keys that the agent holds, the agent's others, then the key files.
 type keyring struct {
@@ -24,6 +22,7 @@ type keyring struct {
 	skipped []string
 	// needsSSH is set where a key was passed over that ssh could have used.
 	needsSSH bool
+	hasRSA   bool
 }
 
 func (l *Login) nextKey(ctx context.Context) (method ssh.AuthMethod, available bool) {
@@ -41,11 +40,12 @@ func (l *Login) nextKey(ctx context.Context) (method ssh.AuthMethod, available b
 	}
 	signer := ring.signers[0]
 	ring.signers = ring.signers[1:]
+	ring.hasRSA = ring.hasRSA || strings.HasPrefix(signer.PublicKey().Type(), ssh.KeyAlgoRSA)
 	return ssh.PublicKeys(signer), true
 }
 
 func (l *Login) gatherKeys(ctx context.Context) {
-	inAgent := l.options.Agent.signers(ctx, l.settings)
+	inAgent := l.agentSigners(ctx)
 	if l.options.IdentityFile != "" {
 		l.gatherKeyFiles([]string{l.options.IdentityFile}, inAgent)
 		return
@@ -62,6 +62,17 @@ func (l *Login) gatherKeys(ctx context.Context) {
 	if provider != "" {
 		l.keys.skip(provider, errPKCS11)
 	}
+}
+
+func (l *Login) agentSigners(ctx context.Context) []ssh.Signer {
+	signers := l.options.Agent.signers(ctx, l.settings)
+	for i, signer := range signers {
+		refused := func() { l.keys.skip(ssh.FingerprintSHA256(signer.PublicKey()), errAgentRefused) }
+		if chooser, canChoose := signer.(ssh.AlgorithmSigner); canChoose {
+			signers[i] = agentSigner{chooser, refused}
+		}
+	}
+	return signers
 }
 
 // gatherKeyFiles gives those of the agent's keys that no file names.
@@ -103,9 +114,7 @@ func (r *keyring) add(name string, signers []ssh.Signer) {
 
 func (r *keyring) skip(name string, reason error) {
 	r.skipped = append(r.skipped, fmt.Sprintf("%s (%v)", name, reason))
-	if errors.Is(reason, errFIDO) || errors.Is(reason, errPKCS11) {
-		r.needsSSH = true
-	}
+	r.needsSSH = r.needsSSH || isGap(reason)
 }
 
 func (r *keyring) String() string {

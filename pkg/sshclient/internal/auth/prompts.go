@@ -2,12 +2,15 @@ package auth
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 )
 
 const defaultPasswordPrompts = 3
+
+var errNobodyToAsk = errors.New("there is nobody to ask")
 
 func (l *Login) typedPassword(ctx context.Context) (method ssh.AuthMethod, available bool) {
 	if !l.takePrompt(methodPassword) {
@@ -22,12 +25,21 @@ func (l *Login) typedPassword(ctx context.Context) (method ssh.AuthMethod, avail
 }
 
 func (l *Login) interactive(ctx context.Context) (method ssh.AuthMethod, available bool) {
-	if !l.takePrompt(methodInteractive) {
+	if !l.takePrompt(methodInteractive) && !l.takeWait() {
 		return nil, false
 	}
 	return ssh.KeyboardInteractive(func(title, instruction string, questions []string, _ []bool) ([]string, error) {
 		return l.answer(ctx, strings.TrimSpace(title+"\n"+instruction), questions)
 	}), true
+}
+
+// takeWait uses up the one try of a login that has nobody to ask.
+func (l *Login) takeWait() bool {
+	if l.options.CanPrompt || !l.options.CanWait || l.waited || l.options.Challenged.Load() {
+		return false
+	}
+	l.waited = true
+	return true
 }
 
 // takePrompt uses up one of the method's prompts, if any is left.
@@ -50,6 +62,18 @@ func (l *Login) account() string { return l.settings.Get("user") + "@" + l.setti
 
 // answer names the account before the host's own words, so that they cannot pass for a local prompt.
 func (l *Login) answer(ctx context.Context, preamble string, questions []string) ([]string, error) {
+	l.heard = true
+	if len(questions) == 0 {
+		if preamble != "" {
+			l.options.Show(preamble)
+		}
+		return nil, nil
+	}
+	l.options.Challenged.Store(true)
+	if !l.options.CanPrompt {
+		l.abandoned = errNobodyToAsk
+		return nil, l.abandoned
+	}
 	label := "(" + l.account() + ") "
 	answers := make([]string, len(questions))
 	for i, question := range questions {

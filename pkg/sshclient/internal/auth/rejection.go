@@ -27,22 +27,30 @@ func (l *Login) rejection() *Rejection {
 		notes = append(notes, l.keys.String())
 	}
 	switch {
-	case l.abandoned != nil:
+	case l.abandoned != nil && l.options.CanPrompt:
 		notes = append(notes, "the prompt got no answer")
 	case len(l.asked) > 0:
 		notes = append(notes, "also tried: "+strings.Join(slices.Compact(slices.Clone(l.asked)), ", "))
+	case l.waited && l.heard && l.abandoned == nil:
+		notes = append(notes, "also tried: "+methodInteractive)
 	case takesAnswers && !l.options.CanPrompt:
 		notes = append(notes, "it takes a password or a code, but there is nobody to ask")
 	}
-	if slices.Contains(l.offered, methodKerberos) && l.settings.Enabled("gssapiauthentication") {
-		notes = append(notes, "it takes Kerberos, which works only through a ControlMaster")
+	if l.wantsKerberos() {
+		notes = append(notes, "it takes Kerberos, which needs ssh")
 	}
 	if len(notes) == 0 {
 		notes = append(notes, "it takes only: "+strings.Join(l.offered, ", "))
 	}
 	return &Rejection{
-		NeedsSSH: l.keys.needsSSH || !takesKey && !takesAnswers,
+		NeedsSSH: l.keys.needsSSH || !takesKey && !takesAnswers || l.hidesRSAHashes(),
 		user:     l.settings.Get("user"),
 		notes:    notes,
 	}
+}
+
+func (l *Login) handOver() *Rejection {
+	rejection := l.rejection()
+	rejection.NeedsSSH = true
+	return rejection
 }

@@ -12,7 +12,7 @@ import (
 // ExpandPath fills in ~, ${VARIABLE} and the % tokens.
 func (s *Settings) ExpandPath(path string) string {
 	path = ExpandVariables(s.ExpandTokens(path))
-	if strings.HasPrefix(path, "~/") {
+	if strings.HasPrefix(filepath.ToSlash(path), "~/") {
 		return filepath.Join(s.home, path[len("~/"):])
 	}
 	first, rest, _ := strings.Cut(path, "/")

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"os/user"
@@ -22,11 +23,13 @@ type Query struct {
 	Port       uint16
 	// Jumps are the hops before the host, in ProxyJump syntax. A ControlPath may depend on them.
 	Jumps string
+	// Forwarding says that no command will run on the host, which `Match sessiontype` can tell.
+	Forwarding bool
 }
 
 // Resolve asks ssh, since a parser of our own would differ from it on Match. Where no ssh is
-// installed, it gives ssh's defaults.
-func Resolve(ctx context.Context, query Query) (*Settings, error) {
+// installed, it gives ssh's defaults. said gets ssh's standard error, and so that of a `Match exec`.
+func Resolve(ctx context.Context, query Query, said io.Writer) (*Settings, error) {
 	program, err := exec.LookPath("ssh")
 	if err != nil {
 		if query.File != "" {
@@ -35,8 +38,12 @@ func Resolve(ctx context.Context, query Query) (*Settings, error) {
 		return defaults(query), nil
 	}
 	var stderr bytes.Buffer
-	command := exec.CommandContext(ctx, program, query.arguments()...)
-	command.Stderr = &stderr
+	session := "-T"
+	if query.Forwarding {
+		session = "-N"
+	}
+	command := exec.CommandContext(ctx, program, append([]string{"-G", session}, query.Destination()...)...)
+	command.Stderr = io.MultiWriter(&stderr, said)
 	command.WaitDelay = time.Second // a `Match exec` child may hold the pipes
 	output, err := command.Output()
 	if err != nil {
@@ -50,11 +57,14 @@ func Resolve(ctx context.Context, query Query) (*Settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Parse(query.Host, home, string(output)), nil
+	settings := Parse(query.Host, home, string(output))
+	settings.file = query.File
+	return settings, nil
 }
 
-func (q Query) arguments() []string {
-	args := []string{"-G", "-T"}
+// Destination gives the end of ssh's command line.
+func (q Query) Destination() []string {
+	var args []string
 	if q.File != "" {
 		args = append(args, "-F", q.File)
 	}

@@ -2,7 +2,11 @@
 package config
 
 import (
+	"cmp"
 	"net"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -17,8 +21,10 @@ type Settings struct {
 	JumpHost string
 
 	// alias is the host's name as the user gave it.
-	alias  string
-	home   string
+	alias string
+	home  string
+	// file stands in for the user's ssh_config, if it is set.
+	file   string
 	values map[Keyword][]string
 }
 
@@ -84,3 +90,10 @@ func (s *Settings) Seconds(name Keyword, fallback time.Duration) time.Duration {
 
 // Address is the HOST:PORT to connect to.
 func (s *Settings) Address() string { return net.JoinHostPort(s.Get("hostname"), s.Get("port")) }
+
+// Mentions says whether the user's ssh_config turns a keyword on for any host. It is for those that
+// `ssh -G` does not print, and follows no Include.
+func (s *Settings) Mentions(keyword string) bool {
+	content, _ := os.ReadFile(cmp.Or(s.file, filepath.Join(s.home, ".ssh", "config")))
+	return regexp.MustCompile(`(?im)^\s*` + keyword + `[\s=]+yes`).Match(content)
+}

@@ -1,7 +1,8 @@
 // Package mux opens connections through a running ControlMaster, with the request that `ssh -W` makes.
 //
 // x/crypto's NewControlClientConn uses the master's proxy mode instead. There, a channel that the
-// host refused stays in the master without a remote ID, and the master dies on it when we leave.
+// host refused stays in the master without a remote ID, and the master dies on it when we leave. That
+// will do only for a master of our own.
 package mux
 
 import (

@@ -1,0 +1,23 @@
+package auth
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/kubectl-belay/belay/pkg/sshclient/internal/config"
+)
+
+func TestKeychainCountsOnlyOnMacOS(t *testing.T) {
+	for content, want := range map[string]bool{"Host *\n  usekeychain = yes": true, "# UseKeychain yes": false, "UseKeychain no": false} {
+		home := t.TempDir()
+		_ = os.Mkdir(filepath.Join(home, ".ssh"), 0o700)
+		if err := os.WriteFile(filepath.Join(home, ".ssh", "config"), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		settings := config.Parse("gate", home, "addkeystoagent false")
+		if keepsPassphrases(settings, "darwin") != want || keepsPassphrases(settings, "linux") {
+			t.Errorf("for %q, want %t on macOS alone", content, want)
+		}
+	}
+}
