@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubectl-belay/belay/pkg/kubeconfig/internal/yamledit"
@@ -48,6 +49,27 @@ func SavedBastion(cluster *clientcmdapi.Cluster) (Bastion, error) {
 			bastionVersion)
 	}
 	return bastion, nil
+}
+
+// MarkDirect saves with a cluster in memory that it has no bastion.
+func MarkDirect(cluster *clientcmdapi.Cluster) {
+	if cluster.Extensions == nil {
+		cluster.Extensions = map[string]runtime.Object{}
+	}
+	raw := fmt.Appendf(nil, `{"version":%d,"via":"none"}`, bastionVersion)
+	cluster.Extensions[bastionExtension] = &runtime.Unknown{Raw: raw}
+}
+
+// Siblings gives the other contexts of the target's files, by name, without those whose cluster is missing.
+func (t *Target) Siblings() []*Target {
+	var siblings []*Target
+	for _, name := range t.config.Contexts() {
+		sibling, err := t.config.Select(clientcmd.ConfigOverrides{CurrentContext: name})
+		if err == nil && name != "" && name != t.Name {
+			siblings = append(siblings, sibling)
+		}
+	}
+	return siblings
 }
 
 func bastionPath(cluster string) []yamledit.Step {

@@ -20,8 +20,16 @@ const (
 
 	envAnsibleContext = "K8S_AUTH_CONTEXT"
 	envAnsibleProxy   = "K8S_AUTH_PROXY"
+	envAnsibleNoProxy = "K8S_AUTH_NO_PROXY"
 	envTerraformProxy = "KUBE_PROXY_URL"
 )
+
+// noHost stands in for NO_PROXY, which from version 36 would take Python's client round the proxy. Ansible
+// passes over an empty value.
+const noHost = "none.invalid"
+
+// Overlay gives the overlay's path.
+func (s *Scope) Overlay() string { return s.files.overlay() }
 
 // Environ gives the command's environment, made from the one that it would otherwise have.
 func (s *Scope) Environ(environ []string) []string {
@@ -36,7 +44,7 @@ func (s *Scope) Environ(environ []string) []string {
 		envContext + "=" + s.summary.Context,
 		envAnsibleContext + "=" + s.summary.Context,
 	}
-	if s.apiPort != "" {
+	if slices.ContainsFunc(s.clusters, func(c *cluster) bool { return c.port != "" }) {
 		// Clients differ on which spelling wins.
 		upper, lower := lookup(environ, "NO_PROXY"), lookup(environ, "no_proxy")
 		added = append(added, "NO_PROXY="+withLoopback(cmp.Or(upper, lower)))
@@ -48,11 +56,12 @@ func (s *Scope) Environ(environ []string) []string {
 // addresses gives the variables that name the scope's ports.
 func (s *Scope) addresses() []string {
 	var variables []string
-	if s.summary.Proxy != "" {
+	if s.options.Dial != nil {
 		// Terraform reads its own files and not the overlay, so the proxy is its way in either mode.
-		variables = append(variables, envTerraformProxy+"="+s.summary.Proxy)
-		if s.apiPort == "" {
+		variables = append(variables, envTerraformProxy+"="+cmp.Or(s.summary.TerraformProxy, s.summary.Proxy))
+		if s.options.Mode != ModePort {
 			variables = append(variables, envProxy+"="+s.summary.Proxy, envAnsibleProxy+"="+s.summary.Proxy)
+			variables = append(variables, envAnsibleNoProxy+"="+noHost)
 		}
 	}
 	for _, each := range s.forwards {
@@ -93,6 +102,8 @@ func Outside(environ []string) []string {
 		case slices.Contains(own, name):
 		case name == envAnsibleContext && value == lookup(environ, envContext):
 		case slices.Contains([]string{envProxy, envAnsibleProxy, envTerraformProxy}, name) && value == proxy:
+		case name == envTerraformProxy && value == scope.TerraformProxy:
+		case name == envAnsibleNoProxy && value == noHost:
 		case name == envKubeconfig:
 			files := slices.DeleteFunc(filepath.SplitList(value), func(file string) bool { return file == overlay })
 			if len(files) == 0 { // a flattened overlay stood alone

@@ -1,13 +1,17 @@
 package tunnel
 
 import (
+	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -31,8 +35,39 @@ type summary struct {
 	Proxy   string      `json:"proxy"`
 	Files   []string    `json:"files"`
 	Route   SSHSettings `json:"route"`
+	// File defines Cluster.
+	File string `json:"file,omitempty"`
+	// TerraformProxy stands in for Proxy, if it is set.
+	TerraformProxy string         `json:"terraformProxy,omitempty"`
+	Others         []otherSummary `json:"others,omitempty"`
 	// Overlay is as it was written.
 	Overlay []byte `json:"overlay"`
+}
+
+// otherSummary is a further cluster that Proxy leads to.
+type otherSummary struct {
+	Cluster string `json:"cluster"`
+	File    string `json:"file"`
+	Address string `json:"address"`
+	Via     string `json:"via"`
+	// Port, if it is set, is the address to ask the proxy for.
+	Port string `json:"port,omitempty"`
+}
+
+func (s *Scope) summarize() {
+	target := s.options.Target
+	s.summary.Version = summaryVersion
+	s.summary.Route = s.options.Route
+	s.summary.Context = target.Name
+	s.summary.Cluster = target.Context.Cluster
+	s.summary.File = fileOf(target)
+	s.summary.Address = target.Address()
+	for _, c := range s.clusters[1:] {
+		if c.dial != nil && c.via != "" {
+			other := otherSummary{c.target.Context.Cluster, fileOf(c.target), c.address, c.via, c.port}
+			s.summary.Others = append(s.summary.Others, other)
+		}
+	}
 }
 
 // scopeFiles is the path that a scope's files start with. All scopes share one folder, because
@@ -48,11 +83,29 @@ func (f scopeFiles) lock() string { return string(f) + lockSuffix }
 // ErrNoFolder says that the overlay can be written neither to the state folder nor to a temporary one.
 var ErrNoFolder = errors.New("cannot write the kubeconfig overlay")
 
+// ErrRunning says that another process has a lasting scope over the same files and contexts.
+var ErrRunning = errors.New("these contexts are being served already")
+
+// name is random, unless the scope is lasting.
+func (s *Scope) name() string {
+	if !s.options.Lasting {
+		return randomName()
+	}
+	identity := slices.Clone(s.summary.Files)
+	if len(s.options.Others) == 0 {
+		identity = append(identity, s.summary.Context)
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", identity))
+	return fmt.Sprintf("serve-%x", sum[:4])
+}
+
+func randomName() string { return strings.ToLower(rand.Text()[:12]) }
+
 // writeFiles turns to a temporary folder where there is no writable home, as in many CI containers.
 func (s *Scope) writeFiles() error {
 	stateErr := s.writeFilesIn(userdir.State)
-	if stateErr == nil {
-		return nil
+	if stateErr == nil || errors.Is(stateErr, ErrRunning) {
+		return stateErr
 	}
 	tempErr := s.writeFilesIn(userdir.Temp)
 	if tempErr == nil {
@@ -70,9 +123,14 @@ func (s *Scope) writeFilesIn(makeFolder func(name string) (string, error)) error
 	if err != nil {
 		return err
 	}
-	files := scopeFiles(filepath.Join(folder, strings.ToLower(rand.Text()[:12])))
+	files := scopeFiles(filepath.Join(folder, s.name()))
 	lock := flock.New(files.lock())
-	if err := lock.Lock(); err != nil {
+	// Another run's sweep may be looking at the lock just now.
+	ctx, cancel := context.WithTimeout(s.listeners.life, time.Second)
+	defer cancel()
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		return ErrRunning
+	} else if err != nil {
 		return err
 	}
 	err = os.WriteFile(files.summary(), encoded, 0o600)
@@ -118,7 +176,7 @@ func (f scopeFiles) retire(written []byte) (kept string, err error) {
 		if err := os.MkdirAll(folder, 0o700); err != nil {
 			return "", err
 		}
-		kept = filepath.Join(folder, filepath.Base(f.overlay()))
+		kept = filepath.Join(folder, randomName()+overlaySuffix)
 		if err := os.Rename(f.overlay(), kept); err != nil {
 			return "", err
 		}

@@ -65,7 +65,7 @@ func (s *Scope) listenForForwards() error {
 				return s.blame(f, ErrDuplicateName)
 			}
 			names[f.name] = f.name != ""
-			address, err := s.listeners.listen(f.localPort, s.carry(s.connector(f), func(err error) error { return s.blame(f, err) }))
+			address, err := s.listenForForward(f)
 			if err != nil {
 				return s.blame(f, err)
 			}
@@ -73,6 +73,16 @@ func (s *Scope) listenForForwards() error {
 		}
 	}
 	return nil
+}
+
+func (s *Scope) listenForForward(f Forward) (address string, err error) {
+	serve := s.carry(s.connector(f), func(err error) error { return s.blame(f, err) })
+	if f.localPort != 0 || !s.options.Lasting {
+		return s.listeners.listen(f.localPort, serve)
+	}
+	key := s.clusters[0].key()
+	key.Forward = f.String()
+	return s.listenAgain(key, serve)
 }
 
 func (s *Scope) podTarget(f Forward) pods.Target {
@@ -94,7 +104,7 @@ func (s *Scope) connector(f Forward) connectFunc {
 	}
 	return func(ctx context.Context) (io.ReadWriteCloser, error) {
 		select {
-		case <-s.opened:
+		case <-s.prepared:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -130,7 +140,7 @@ func (s *Scope) newPodClient() (*pods.Client, error) {
 		return nil, err
 	}
 	config.Timeout = 0
-	if s.summary.Proxy != "" {
+	if s.options.Dial != nil {
 		config.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: strings.TrimPrefix(s.summary.Proxy, "http://")})
 	}
 	if config.ExecProvider != nil {

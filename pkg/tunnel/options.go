@@ -24,6 +24,16 @@ const (
 	ModePort Mode = "port"
 )
 
+// Other is a further context that the command may use. Nothing is dialled for it until a client connects.
+type Other struct {
+	Target *kubeconfig.Target
+	// Via names its bastion. Clusters at one address are kept apart where this differs.
+	Via string
+	// Dial reaches its API server. With nil, the command reaches it directly.
+	Dial DialFunc
+	Mode Mode
+}
+
 // Options describe a scope.
 type Options struct {
 	// Target is the context that is tunnelled. It is required.
@@ -40,8 +50,17 @@ type Options struct {
 	Outer *Outer
 	// Route is kept for plugins that the command starts.
 	Route SSHSettings
+	// Others are tunnelled too. One that names the target's cluster takes the target's way.
+	Others []Other
+	// Lazy leaves the target's API server out of the probe.
+	Lazy bool
+	// Lasting gives the overlay the same path on every run, and each cluster and forward the same port.
+	Lasting bool
 
 	Mode Mode
+	// PreferPorts gives a port to each cluster that has no Mode, unless its server looks like a gateway
+	// that routes by name. The variables stay those of ModeProxy.
+	PreferPorts bool
 	// Flatten makes the overlay the command's only kubeconfig, credentials included.
 	Flatten bool
 	// AllowHosts are further addresses for the proxy, as ParseAddress gives them.
@@ -60,6 +79,11 @@ func (o Options) validate() error {
 		return fmt.Errorf("the mode %q is neither %s nor %s", o.Mode, ModeProxy, ModePort)
 	case o.DialHost == nil && (len(o.AllowHosts) > 0 || slices.ContainsFunc(o.Forwards, Forward.ToHost)):
 		return errors.New("a host can be reached only with DialHost")
+	}
+	for _, other := range o.Others {
+		if other.Target == nil || other.Target.Address() == "" {
+			return errors.New("each other context needs a target with a server")
+		}
 	}
 	_, err := o.Target.Server()
 	return err

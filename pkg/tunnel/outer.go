@@ -2,6 +2,7 @@ package tunnel
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
 
 // Route is an older name.
@@ -24,6 +27,7 @@ type SSHSettings struct {
 	ConfigFile     string        `json:"configFile,omitempty"`
 	KnownHostsFile string        `json:"knownHostsFile,omitempty"`
 	Timeout        time.Duration `json:"timeout,omitempty"`
+	LoginTimeout   time.Duration `json:"loginTimeout,omitempty"`
 	User           string        `json:"user,omitempty"`
 	IdentityFile   string        `json:"identityFile,omitempty"`
 }
@@ -31,13 +35,30 @@ type SSHSettings struct {
 // Outer is the scope that this process was started in.
 type Outer struct {
 	Route SSHSettings
-	// Cluster and Address are the name and the HOST:PORT of the one API server that it reaches.
+	// Cluster and Address are the name and the HOST:PORT of the API server that was selected.
 	Cluster, Address string
 	// Files are the user's kubeconfig files.
 	Files []string
 	// Overlay is the path of its overlay, which holds the context that was chosen.
 	Overlay string
-	proxy   string
+	// Others has an entry for each further cluster that it reaches.
+	Others []*Outer
+
+	proxy, terraformProxy string
+	// file defines Cluster. An earlier release does not say.
+	file string
+	// port, if it is set, is what to ask the proxy for in place of Address.
+	port    string
+	isOther bool
+}
+
+// IsLoggedIn is false for one of Others, whose bastion is logged in to when it is first needed.
+func (o *Outer) IsLoggedIn() bool { return !o.isOther }
+
+// LeadsTo says whether the target's cluster is this very one, and not another of the same name and address.
+func (o *Outer) LeadsTo(target *kubeconfig.Target) bool {
+	sameFile := o.file == "" || o.file == fileOf(target)
+	return o.Cluster == target.Context.Cluster && o.Address == target.Address() && sameFile
 }
 
 // Enclosing gives nil outside a scope, and where the scope has ended.
@@ -51,17 +72,31 @@ func Enclosing() *Outer {
 	if err != nil || s.Version != summaryVersion || !files.held() {
 		return nil
 	}
-	return &Outer{
-		Route:   s.Route,
-		Cluster: s.Cluster,
-		Address: s.Address,
-		Files:   s.Files,
-		Overlay: files.overlay(),
-		proxy:   s.Proxy,
+	outer := &Outer{
+		Route:          s.Route,
+		Cluster:        s.Cluster,
+		Address:        s.Address,
+		Files:          s.Files,
+		Overlay:        files.overlay(),
+		proxy:          s.Proxy,
+		terraformProxy: s.TerraformProxy,
+		file:           s.File,
 	}
+	for _, other := range s.Others {
+		outer.Others = append(outer.Others, &Outer{
+			Route:   SSHSettings{Via: other.Via},
+			Cluster: other.Cluster,
+			Address: other.Address,
+			proxy:   s.Proxy,
+			file:    other.File,
+			port:    other.Port,
+			isOther: true,
+		})
+	}
+	return outer
 }
 
-// DialContext connects through the scope's proxy, which admits only Address.
+// DialContext connects through the scope's proxy, which admits only its clusters' addresses.
 func (o *Outer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, network, strings.TrimPrefix(o.proxy, "http://"))
 	if err != nil {
@@ -69,7 +104,7 @@ func (o *Outer) DialContext(ctx context.Context, network, address string) (net.C
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	defer stop()
-	if err := requestTunnel(conn, address); err != nil {
+	if err := requestTunnel(conn, cmp.Or(o.port, address)); err != nil {
 		_ = conn.Close()
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,53 +13,77 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/homedir"
+
+	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
 
 // ErrRotatingLogin refuses to flatten a user whose tokens are refreshed in place: the refresh would
 // go into the copy, and leave the user's own file with a dead token.
 var ErrRotatingLogin = errors.New("its auth-provider saves refreshed tokens into the kubeconfig, so a flattened copy would lock you out")
 
-// newOverlay holds the whole cluster, since the first file to define a name wins the whole
-// entry. It holds the context so that a namespace choice lasts only as long as the scope.
+// newOverlay holds each cluster whole, since the first file to define a name wins the whole
+// entry. It holds the contexts so that a namespace choice lasts only as long as the scope.
 func (s *Scope) newOverlay() ([]byte, error) {
-	target := s.options.Target
-	cluster := target.Cluster.DeepCopy()
-	if s.apiPort != "" {
-		server, err := target.Server()
-		if err != nil {
-			return nil, err
+	overlay := clientcmdapi.NewConfig()
+	overlay.CurrentContext = s.options.Target.Name
+	for _, target := range s.targets() {
+		entry := target.Cluster.DeepCopy()
+		if s.options.Flatten {
+			flat, err := flatten(target)
+			if err != nil {
+				return nil, err
+			}
+			entry = flat.Clusters[target.Context.Cluster]
+			maps.Copy(overlay.AuthInfos, flat.AuthInfos)
 		}
-		cluster.TLSServerName = cmp.Or(cluster.TLSServerName, server.Hostname())
-		server.Host = s.apiPort
-		cluster.Server, cluster.ProxyURL = server.String(), ""
-	} else if s.summary.Proxy != "" {
-		cluster.ProxyURL = s.summary.Proxy
+		overlay.Contexts[target.Name] = target.Context
+		if c := s.clusterOf(target); c.target == target {
+			c.leadIntoTunnel(entry)
+			overlay.Clusters[target.Context.Cluster] = entry
+		}
 	}
-	overlay := clientcmdapi.Config{
-		CurrentContext: target.Name,
-		Contexts:       map[string]*clientcmdapi.Context{target.Name: target.Context},
-		Clusters:       map[string]*clientcmdapi.Cluster{target.Context.Cluster: cluster},
+	return clientcmd.Write(*overlay)
+}
+
+func (c *cluster) leadIntoTunnel(entry *clientcmdapi.Cluster) {
+	switch {
+	case c.port != "":
+		server, _ := c.target.Server() // validate has read it
+		entry.TLSServerName = cmp.Or(entry.TLSServerName, server.Hostname())
+		server.Host = c.port
+		entry.Server = server.String()
+		entry.ProxyURL = ""
+	case c.proxy != "":
+		entry.ProxyURL = c.proxy
 	}
-	if !s.options.Flatten {
-		return clientcmd.Write(overlay)
-	}
+}
+
+// CheckFlatten says why a context cannot go into a flattened overlay, or gives nil.
+func CheckFlatten(target *kubeconfig.Target) error {
+	_, err := flatten(target)
+	return err
+}
+
+// flatten gives the target's cluster and user, with the content of the files that they name.
+func flatten(target *kubeconfig.Target) (*clientcmdapi.Config, error) {
 	if err := target.CheckFiles(); err != nil {
 		return nil, fmt.Errorf("the kubeconfig cannot be flattened: %w", err)
 	}
+	flat := clientcmdapi.NewConfig()
+	flat.Clusters[target.Context.Cluster] = target.Cluster.DeepCopy()
 	if target.User != nil {
 		if target.User.AuthProvider != nil {
 			return nil, fmt.Errorf("user %q: %w", target.Context.AuthInfo, ErrRotatingLogin)
 		}
-		overlay.AuthInfos = map[string]*clientcmdapi.AuthInfo{target.Context.AuthInfo: target.User.DeepCopy()}
+		flat.AuthInfos[target.Context.AuthInfo] = target.User.DeepCopy()
 	}
-	if err := clientcmdapi.FlattenConfig(&overlay); err != nil {
+	if err := clientcmdapi.FlattenConfig(flat); err != nil {
 		return nil, fmt.Errorf("the kubeconfig cannot be flattened: %w", err)
 	}
-	return clientcmd.Write(overlay)
+	return flat, nil
 }
 
-// forgetDiscovery removes what kubectl cached under a port that the next run will not have, or
-// will have for another cluster.
+// forgetDiscovery removes what kubectl cached under a port that the next run may have for another cluster.
 func forgetDiscovery(address string) {
 	cache := cmp.Or(os.Getenv("KUBECACHEDIR"), filepath.Join(homedir.HomeDir(), ".kube", "cache"))
 	_ = os.RemoveAll(filepath.Join(cache, "discovery", strings.ReplaceAll(address, ":", "_")))
@@ -79,6 +104,11 @@ func withoutChoices(overlay []byte) []byte {
 	if err != nil {
 		return nil
 	}
+	return writeWithoutChoices(config)
+}
+
+// writeWithoutChoices takes them out of config itself.
+func writeWithoutChoices(config *clientcmdapi.Config) []byte {
 	config.CurrentContext = ""
 	for _, context := range config.Contexts {
 		context.Namespace = ""

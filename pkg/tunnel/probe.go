@@ -6,13 +6,18 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// probe tries the pods last, since a credential plugin may need one of the hosts.
-func (s *Scope) probe(ctx context.Context) error {
-	if s.options.Dial != nil {
-		if err := touch(ctx, s.options.Dial, s.summary.Address); err != nil {
+// Probe is the second half of Open, and is called once. It tries the pods last, since a credential
+// plugin may need one of the hosts.
+func (s *Scope) Probe(ctx context.Context) error {
+	if s.options.Dial != nil && !s.options.Lazy {
+		conn, err := s.options.Dial(ctx, "tcp", s.summary.Address)
+		if err != nil {
 			return err
 		}
+		s.spare.keep(conn)
 	}
+	close(s.reached)
+
 	hosts, forHosts := errgroup.WithContext(ctx)
 	for _, address := range s.options.AllowHosts {
 		hosts.Go(func() error {

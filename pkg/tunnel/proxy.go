@@ -62,5 +62,7 @@ func refuse(client net.Conn, status int, cause string) {
 		}
 		return -1
 	}, cause)
+	// For these very words, kubectl would drop the cause and blame the API server.
+	cause = strings.ReplaceAll(cause, "connection refused", "the connection was refused")
 	_, _ = fmt.Fprintf(client, "HTTP/1.1 %d %s%s\r\nContent-Length: 0\r\nConnection: close\r\n\r\n", status, reasonPrefix, cause)
 }

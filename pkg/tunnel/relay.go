@@ -60,8 +60,13 @@ func relay(to io.WriteCloser, from io.Reader) (readErr, writeErr error) {
 	if !errors.Is(readErr, io.EOF) {
 		return readErr, nil
 	}
-	if half, ok := to.(interface{ CloseWrite() error }); ok {
-		return nil, half.CloseWrite()
+	return nil, closeWrite(to)
+}
+
+// closeWrite closes the whole of a connection that has no halves.
+func closeWrite(conn io.Closer) error {
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
 	}
-	return nil, to.Close()
+	return conn.Close()
 }

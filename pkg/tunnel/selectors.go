@@ -10,6 +10,8 @@ import (
 // variable before its own block, so a mere default would override a context that the user wrote there.
 type Named struct {
 	Context, Cluster, User bool
+	// Namespace has no variable. It wins over the one that was chosen in an exported file.
+	Namespace bool
 }
 
 // selector is a variable by which a tool picks an entry of a kubeconfig.

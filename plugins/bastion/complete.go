@@ -17,8 +17,10 @@ var forwardStart = regexp.MustCompile(`^([A-Za-z_]\w*=)?(\d+:)?`)
 func (p *plugin) completions() completion.Sources {
 	return completion.Sources{
 		Kube: p.kube, Route: &p.route,
-		Args:  map[string]completion.Source{"set": completion.First(completion.Bastions(&p.route))},
-		Flags: map[string]completion.Source{"namespace": p.completeNamespace, "forward": p.completeForward},
+		Args: map[string]completion.Source{"set": completion.First(completion.Bastions(&p.route))},
+		Flags: map[string]completion.Source{
+			"namespace": p.completeNamespace, "forward": p.completeForward, "login": p.completeContext,
+		},
 		AfterDash: map[string]completion.Source{
 			"bastion": func(ctx context.Context, r completion.Request) completion.Reply {
 				return p.askKubectl(ctx, r.Args, r.Typed)
@@ -26,6 +28,14 @@ func (p *plugin) completions() completion.Sources {
 			"run": p.completeProgram,
 		},
 	}
+}
+
+func (p *plugin) completeContext(_ context.Context, r completion.Request) completion.Reply {
+	config, err := p.kube.Load()
+	if err != nil {
+		return completion.Reply{}
+	}
+	return completion.Among(r.Typed, config.Contexts())
 }
 
 func (p *plugin) completeNamespace(ctx context.Context, r completion.Request) completion.Reply {

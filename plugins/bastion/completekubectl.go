@@ -2,12 +2,10 @@ package bastion
 
 import (
 	"context"
-	"net"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -55,24 +53,13 @@ func (p *plugin) askKubectl(ctx context.Context, args []string, typed string) co
 // openOnDemand opens a scope that logs in only if kubectl connects: its verbs and flags need no cluster.
 func (p *plugin) openOnDemand(ctx context.Context, router *route.Router) (*tunnel.Scope, error) {
 	// In port mode, kubectl could not use its discovery cache.
-	options, err := p.scopeOptions(router, tunnel.Options{Mode: tunnel.ModeProxy})
+	plan, err := p.planFor(router, tunnel.Options{Mode: tunnel.ModeProxy, Lazy: true})
 	if err != nil {
 		return nil, err
 	}
-	var opened atomic.Bool
-	defer opened.Store(true)
-	if dial := options.Dial; dial != nil {
-		options.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
-			if opened.Load() {
-				return dial(ctx, network, address)
-			}
-			probed, _ := net.Pipe()
-			return probed, nil
-		}
-	}
 	// The overlay goes where it is removed even if this process runs out of time.
 	defer setenv("XDG_STATE_HOME", completion.Scratch())()
-	return tunnel.Open(ctx, options)
+	return tunnel.Open(ctx, plan.Options)
 }
 
 func setenv(name, value string) (restore func()) {

@@ -44,38 +44,70 @@ func signalStatus(ctx context.Context) error {
 	return nil
 }
 
+// process is a program that has started.
+type process struct {
+	command *exec.Cmd
+	// exited is closed once it has ended. err is then what the wait for it gave.
+	exited chan struct{}
+	err    error
+}
+
+// command gives the program this process's streams.
+func (p program) command(args, environ []string) *exec.Cmd {
+	return &exec.Cmd{
+		Path: p.path, Args: append([]string{p.name}, args...), Env: environ,
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, SysProcAttr: diesWithParent(),
+	}
+}
+
+func start(command *exec.Cmd) (*process, error) {
+	p := &process{command: command, exited: make(chan struct{})}
+	started := make(chan error)
+	go func() {
+		defer close(p.exited)
+		// Linux ties the child's life to the thread that started it.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := command.Start()
+		started <- err
+		if err == nil {
+			p.err = command.Wait()
+		}
+	}()
+	if err := <-started; err != nil {
+		return nil, cannotRun(command.Args[0], err)
+	}
+	return p, nil
+}
+
 // run gives the program this process's streams and signals, and gives its exit status as an error.
 func (p program) run(ctx context.Context, args, environ []string) error {
+	return supervise(ctx, func() (*process, error) { return start(p.command(args, environ)) })
+}
+
+// supervise hands signals on to the process that begin gives, unless one has come already.
+func supervise(ctx context.Context, begin func() (*process, error)) error {
 	signals := make(chan os.Signal, len(relayedSignals))
 	cli.Notify(signals, relayedSignals...)
 	defer signal.Stop(signals)
 	if err := signalStatus(ctx); err != nil {
 		return err
 	}
-
-	// Linux ties the child's life to the thread that started it.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	command := &exec.Cmd{
-		Path: p.path, Args: append([]string{p.name}, args...), Env: environ,
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, SysProcAttr: diesWithParent(),
+	p, err := begin()
+	if err != nil {
+		return err
 	}
-	if err := command.Start(); err != nil {
-		return cannotRun(p.name, err)
-	}
-	exited := make(chan error, 1)
-	go func() { exited <- command.Wait() }()
 	for {
 		select {
 		case received := <-signals:
 			if !sentByTerminal(received) {
-				_ = command.Process.Signal(received)
+				_ = p.command.Process.Signal(received)
 			}
-		case err := <-exited:
-			if command.ProcessState == nil {
-				return err
+		case <-p.exited:
+			if p.command.ProcessState == nil {
+				return p.err
 			}
-			return exitStatus(command.ProcessState)
+			return exitStatus(p.command.ProcessState)
 		}
 	}
 }

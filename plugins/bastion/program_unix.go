@@ -7,9 +7,10 @@ import (
 	"os"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"al.essio.dev/pkg/shellescape"
 
 	"github.com/kubectl-belay/belay/plugins/internal/cli"
+	"github.com/kubectl-belay/belay/plugins/internal/console"
 )
 
 var relayedSignals = []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2}
@@ -17,16 +18,7 @@ var relayedSignals = []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTER
 // sentByTerminal guesses, since Go does not tell who sent a signal. A terminal sends Ctrl-C to
 // the whole foreground group, so the command has it already, and to many a second one means "abort".
 func sentByTerminal(signal os.Signal) bool {
-	if signal != syscall.SIGINT && signal != syscall.SIGQUIT {
-		return false
-	}
-	terminal, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(terminal)
-	foreground, err := unix.IoctlGetInt(terminal, unix.TIOCGPGRP)
-	return err == nil && foreground == syscall.Getpgrp()
+	return (signal == syscall.SIGINT || signal == syscall.SIGQUIT) && console.InForeground()
 }
 
 func exitStatus(state *os.ProcessState) cli.Status {
@@ -37,3 +29,6 @@ func exitStatus(state *os.ProcessState) cli.Status {
 }
 
 func userShell() string { return cmp.Or(os.Getenv("SHELL"), "/bin/sh") }
+
+// exportLine sets variables, given as NAME=VALUE, when it is pasted into a shell.
+func exportLine(variables ...string) string { return "export " + shellescape.QuoteCommand(variables) }

@@ -36,11 +36,13 @@ type plugin struct {
 func Main(args []string) int {
 	p := &plugin{Console: console.New(), kube: kubeflags.New(), args: args}
 	root, run := p.rootCommand(), p.runCommand()
-	root.AddCommand(run, p.checkCommand(), p.setCommand(), p.unsetCommand(), p.listCommand(), completion.Command(root.Name(), p.Console))
+	root.AddCommand(run, p.serveCommand(), p.checkCommand(), p.setCommand(), p.unsetCommand(), p.listCommand())
+	root.AddCommand(completion.Command(root.Name(), p.Console))
 	cli.SetUpRoot(root)
 	if completion.Asked(args) {
-		return completion.Answer(root, args, p.completions())
+		return completion.Answer(root, withDashForCompletion(root, args), p.completions())
 	}
+	args = withDash(root, args)
 	root.SetFlagErrorFunc(p.explainFlagError)
 	return cli.Run(root, p.Console, args, func(command *cobra.Command) cli.Statuses {
 		if command == root || command == run {
@@ -52,17 +54,21 @@ func Main(args []string) int {
 
 func (p *plugin) rootCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "bastion [flags] -- KUBECTL_ARGS...",
+		Use: "bastion [flags] [--] KUBECTL_ARGS...",
 		Long: `Run kubectl through an SSH tunnel that lives exactly as long as the command.
 
 The bastion is --via, else the one saved by "kubectl bastion set", else
 $KUBECTL_BASTION. SSH settings come from your own ssh_config.
 
+Put this plugin's flags first. The "--" is needed only before kubectl's own
+run, set, completion and help.
+
 Exit status: kubectl's own; 125 the tunnel could not be opened.`,
-		Example: `  kubectl bastion --via ops@bastion.example.com -- get nodes
+		Example: `  kubectl bastion --via ops@bastion.example.com get nodes
   kubectl bastion set ops@bastion.example.com
-  kubectl bastion -- exec -it debug -- sh
+  kubectl bastion exec -it debug -- sh
   kubectl bastion run -- helm list --all-namespaces
+  kubectl bastion serve --write-kubeconfig ~/ide.kubeconfig
   kubectl bastion check`,
 		Args: p.requireDash,
 		RunE: func(command *cobra.Command, args []string) error {
@@ -83,8 +89,9 @@ func (p *plugin) runCommand() *cobra.Command {
 		Long: `Run any program through the tunnel. Without one, open $SHELL.
 
 The program gets a KUBECONFIG whose current context leads through the tunnel.
-One context is tunnelled: choose it here, with --context, and not with the
-program's own flags, which this plugin cannot see.
+So does every other context whose cluster has a saved bastion. Those are
+logged in to when they are first used, with no prompt: --login serves a
+bastion that needs one.
 
 -L opens a local port for as long as the program runs. Its TARGET is
   [NAMESPACE/]pod/NAME, svc/NAME, deploy/NAME or sts/NAME
@@ -98,7 +105,7 @@ Exit status: the program's own; 125 the tunnel could not be opened;
   kubectl bastion run --context prod -- ./deploy.sh
   kubectl bastion run -L 5432:shop/svc/db:5432 -- psql -h 127.0.0.1
   kubectl bastion run -L WIKI=intranet:80 -- sh -c 'curl "$WIKI_ADDR"'
-  kubectl bastion run --mode port -- python3 report.py
+  kubectl bastion run --login staging -- k9s
   kubectl bastion run`,
 		Args: p.requireDash,
 		RunE: func(command *cobra.Command, args []string) error { return p.runProgram(command.Context(), args) },
@@ -110,6 +117,7 @@ Exit status: the program's own; 125 the tunnel could not be opened;
 func (p *plugin) addTunnelFlags(command *cobra.Command) {
 	p.route.AddTo(command.Flags(), "the last hop")
 	p.tunnel.addTo(command.Flags())
+	p.tunnel.addCommandFlagsTo(command.Flags())
 	p.kube.AddTo(command.Flags())
 	kubeflags.Show(command.Flags(), "namespace", "The `NAMESPACE` that the command starts in")
 }

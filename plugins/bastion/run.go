@@ -8,9 +8,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 	"github.com/kubectl-belay/belay/pkg/tunnel"
 	"github.com/kubectl-belay/belay/plugins/internal/cli"
+	"github.com/kubectl-belay/belay/plugins/internal/console"
 	"github.com/kubectl-belay/belay/plugins/internal/kubeflags"
 )
 
@@ -20,7 +20,7 @@ var overlayFlags = []string{"kubeconfig", "context", "cluster", "user", "namespa
 func (p *plugin) runKubectl(ctx context.Context, args []string) error {
 	if len(args) == 0 {
 		err := errors.New("there is no kubectl command to run")
-		return cli.Hint(cli.Usage(err), "put it after \"--\": kubectl bastion -- get nodes")
+		return cli.Hint(cli.Usage(err), "add one: kubectl bastion get nodes")
 	}
 	line, err := readKubectlLine(args, p.kube.TakesValue)
 	if err != nil {
@@ -38,9 +38,31 @@ func (p *plugin) runKubectl(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return p.inTunnel(ctx, func(_ *kubeconfig.Target, scope *tunnel.Scope) error {
+	args = withFlags(line.args, passed)
+	wants := wants{
+		oneContext: slices.Contains(kubectlVerbs, line.verb) && !hasKuberc(args),
+		// kubectl proxy dials the server itself for exec, attach and port-forward, whatever proxy-url says.
+		ports: line.verb == "proxy",
+	}
+	return p.withScope(ctx, wants, func(plan *plan, scope *tunnel.Scope) error {
+		environ := scope.Environ(os.Environ())
+		var early *headStart
+		if wants.oneContext && canStartEarly(kubectl, args, plan.Options) {
+			early = startEarly(kubectl.command(args, environ))
+			plan.reached = early.settle
+			defer early.abandon()
+		}
+		if err := p.connect(ctx, plan, scope); err != nil {
+			return err
+		}
+		if early != nil && early.isKept() {
+			return early.finish(ctx)
+		}
 		p.showForwards(scope, false)
-		return kubectl.run(ctx, withFlags(line.args, passed), scope.Environ(os.Environ()))
+		if wants.ports && plan.Dial != nil && scope.Contexts()[0].Mode != tunnel.ModePort {
+			p.Err.Warning("exec, attach and port-forward through kubectl proxy need --mode port")
+		}
+		return kubectl.run(ctx, args, environ)
 	})
 }
 
@@ -72,12 +94,20 @@ func (p *plugin) aimAt(line kubectlLine) (passed []kubeflags.Given, err error) {
 	return slices.DeleteFunc(given, func(flag kubeflags.Given) bool { return flag.Name == "kubeconfig" }), nil
 }
 
-func (p *plugin) runProgram(ctx context.Context, args []string) error {
+// checkOverlayFlags refuses those of kubectl's flags that a kubeconfig cannot carry.
+func (p *plugin) checkOverlayFlags(hint string) error {
 	for _, flag := range p.kube.Given() {
 		if !slices.Contains(overlayFlags, flag.Name) {
 			err := fmt.Errorf("--%s cannot be handed on to another program", flag.Name)
-			return cli.Hint(cli.Usage(err), "put the setting in the kubeconfig, or give it to the program after \"--\"")
+			return cli.Hint(cli.Usage(err), "%s", hint)
 		}
+	}
+	return nil
+}
+
+func (p *plugin) runProgram(ctx context.Context, args []string) error {
+	if err := p.checkOverlayFlags(`put the setting in the kubeconfig, or give it to the program after "--"`); err != nil {
+		return err
 	}
 	opensShell := len(args) == 0
 	if opensShell {
@@ -87,18 +117,29 @@ func (p *plugin) runProgram(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return p.inTunnel(ctx, func(target *kubeconfig.Target, scope *tunnel.Scope) error {
+	return p.withScope(ctx, wantsOf(program), func(plan *plan, scope *tunnel.Scope) error {
+		if err := p.connect(ctx, plan, scope); err != nil {
+			return err
+		}
+		target := plan.Target
 		environ := scope.Environ(os.Environ())
 		for _, name := range scope.Conflicts(environ) {
 			p.Err.Warning("$%s is set, and may lead the command away from context %s", name, target.Name)
 		}
 		p.showForwards(scope, opensShell && p.Interactive())
 		if opensShell && p.Interactive() {
-			p.Err.Printf("This shell reaches context %s. Type exit to leave it and close the tunnel.\n",
-				p.Err.Strong(target.Name))
+			p.Err.Printf("This shell reaches context %s%s. Type exit to leave it and close the tunnel.\n",
+				p.Err.Strong(target.Name), andOthers(len(plan.others)))
 		}
 		return program.run(ctx, args[1:], environ)
 	})
+}
+
+func andOthers(count int) string {
+	if count == 0 {
+		return ""
+	}
+	return ", and " + console.Count(count, "other")
 }
 
 // showForwards prints those whose port nothing else would tell, or all.

@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"slices"
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 	"github.com/kubectl-belay/belay/pkg/sshclient"
 	"github.com/kubectl-belay/belay/pkg/tunnel"
 	"github.com/kubectl-belay/belay/plugins/internal/cli"
@@ -18,8 +15,8 @@ import (
 	"github.com/kubectl-belay/belay/plugins/internal/route"
 )
 
-// inTunnel opens the tunnel, runs the command, and only then closes it.
-func (p *plugin) inTunnel(ctx context.Context, command func(*kubeconfig.Target, *tunnel.Scope) error) error {
+// withScope listens and writes the overlay, calls use, and only then closes the tunnel. It logs in nowhere.
+func (p *plugin) withScope(ctx context.Context, wants wants, use func(*plan, *tunnel.Scope) error) error {
 	options, err := p.tunnel.options()
 	if err != nil {
 		return err
@@ -30,13 +27,13 @@ func (p *plugin) inTunnel(ctx context.Context, command func(*kubeconfig.Target, 
 		return err
 	}
 	defer router.Close()
-	options, err = p.scopeOptions(router, options)
+	plan, err := p.planAll(router, options, wants)
 	if err != nil {
 		return err
 	}
-	scope, err := tunnel.Open(ctx, options)
+	scope, err := tunnel.Prepare(ctx, plan.Options)
 	if err != nil {
-		return cmp.Or(signalStatus(ctx), explainOpen(err))
+		return explainOpen(err)
 	}
 	defer func() {
 		kept, err := scope.Close()
@@ -46,83 +43,51 @@ func (p *plugin) inTunnel(ctx context.Context, command func(*kubeconfig.Target, 
 			p.reportKept("the command", kept)
 		}
 	}()
-	return command(options.Target, scope)
+	return use(plan, scope)
 }
 
-// scopeOptions adds the cluster, and the way to it, to what the flags gave. It opens no connection.
-func (p *plugin) scopeOptions(router *route.Router, options tunnel.Options) (tunnel.Options, error) {
-	target, err := p.kube.SelectForClient()
-	if err != nil {
-		return options, err
+// connect logs in to the selected context's bastion, and then to those of --login.
+func (p *plugin) connect(ctx context.Context, plan *plan, scope *tunnel.Scope) error {
+	if err := scope.Probe(ctx); err != nil {
+		return cmp.Or(signalStatus(ctx), explainOpen(err))
 	}
-	way, err := router.Resolve(target)
-	if err != nil {
-		return options, err
-	}
-	needsHosts := len(options.AllowHosts) > 0 || slices.ContainsFunc(options.Forwards, tunnel.Forward.ToHost)
-	onlyPods := len(options.Forwards) > 0 && !needsHosts
-	if way.Origin == "" && !onlyPods {
-		return options, noBastion(target)
-	}
-	if err := checkTunnellable(target, way, options.Flatten); err != nil {
-		return options, err
-	}
-	if options.Mode == "" {
-		options.Mode, err = savedMode(target)
+	warned := map[string]bool{}
+	for _, other := range plan.others {
+		via := other.way.Via.String()
+		if warned[via] || !p.tunnel.loginAll && !slices.Contains(p.tunnel.logins, other.Target.Name) {
+			continue
+		}
+		_, err := plan.router.API(ctx, other.way)
+		if ctx.Err() != nil {
+			return signalStatus(ctx)
+		}
 		if err != nil {
-			return options, err
+			warned[via] = true
+			p.warnOfBastion(err)
 		}
-	}
-	if options.Mode == tunnel.ModePort && len(options.AllowHosts) > 0 {
-		err := errors.New("--allow-host needs the proxy, which port mode does not offer")
-		return options, cli.Hint(err, "give --mode proxy, or forward the host with -L")
-	}
-	options.Target = target
-	options.Files = p.kube.Files()
-	options.Outer = way.Outer
-	options.Route = router.Describe(way)
-	options.Dial = router.LazyAPI(way)
-	options.DialHost = router.Hosts(way)
-	options.Named = tunnel.Named{
-		Context: *p.kube.Context != "",
-		Cluster: *p.kube.ClusterName != "",
-		User:    *p.kube.AuthInfoName != "",
-	}
-	options.Warn = func(err error) { p.Err.Warning("%s", err) }
-	return options, nil
-}
-
-func noBastion(target *kubeconfig.Target) error {
-	return cli.Hint(fmt.Errorf("no bastion is known for cluster %q", target.Context.Cluster),
-		"give one with --via DEST, or save one: kubectl bastion set DEST")
-}
-
-func checkTunnellable(target *kubeconfig.Target, way route.Bastion, flatten bool) error {
-	if target.Name == "" {
-		return cli.Hint(kubeconfig.ErrNoContext, "choose one with --context NAME")
-	}
-	for _, file := range []string{target.Cluster.LocationOfOrigin, target.Context.LocationOfOrigin} {
-		info, err := os.Stat(file)
-		if err == nil && !info.Mode().IsRegular() && !flatten {
-			err := fmt.Errorf("the kubeconfig %s is a pipe, which the command could not read again", file)
-			return cli.Hint(err, "save it to a file first, or give --flatten")
-		}
-	}
-	server, err := target.Server()
-	if err == nil && server.Scheme != "https" && len(way.Via) > 0 {
-		err = fmt.Errorf("the server of cluster %q is %s, and only https is tunnelled", target.Context.Cluster, server)
-	}
-	if err != nil {
-		return cli.Hint(err, "mend the server at %s", target.Locate(kubeconfig.KindCluster, "server"))
 	}
 	return nil
+}
+
+// warnOfBastion is for a failure that costs only some of the contexts.
+func (p *plugin) warnOfBastion(err error) {
+	p.Err.Warning("%s", err)
+	if hint := cli.HintOf(err); hint != "" {
+		p.Err.Interject("%s %s", p.Err.Strong("hint:"), hint)
+	}
 }
 
 // explainOpen adds a hint to an error of tunnel.Open.
 func explainOpen(err error) error {
 	target, isTarget := errors.AsType[*tunnel.TargetError](err)
 	hop, isSSH := errors.AsType[*sshclient.Error](err)
+	saved, isSaved := errors.AsType[*tunnel.SavedPortError](err)
 	switch {
+	case isSaved:
+		const hint = "stop what listens there, which may be another kubectl bastion serve; or change port %d in %s"
+		return cli.Hint(err, hint, saved.Port, console.ShortPath(saved.File))
+	case errors.Is(err, tunnel.ErrRunning):
+		return cli.Hint(err, "stop the other kubectl bastion serve first")
 	case errors.Is(err, tunnel.ErrRotatingLogin):
 		return cli.Hint(err, "leave out --flatten, or move the user to an exec credential plugin")
 	case errors.Is(err, tunnel.ErrNoFolder):

@@ -15,7 +15,7 @@ import (
 // kubectlSetVerbs follow `kubectl set`, and would otherwise be saved as a bastion's name.
 var kubectlSetVerbs = []string{"env", "image", "resources", "selector", "serviceaccount", "sa", "subject"}
 
-// requireDash refuses arguments before "--", which could be the plugin's or kubectl's.
+// requireDash refuses the arguments that withDash could not give to kubectl.
 func (p *plugin) requireDash(command *cobra.Command, args []string) error {
 	if len(args) == 0 || command.ArgsLenAtDash() == 0 {
 		return nil
@@ -23,7 +23,7 @@ func (p *plugin) requireDash(command *cobra.Command, args []string) error {
 	return p.misspelt(command, args[0])
 }
 
-// explainFlagError sees past the unknown flag of `kubectl bastion get pods -o wide`.
+// explainFlagError sees past the unknown flag of `kubectl bastion helm list -A`.
 func (p *plugin) explainFlagError(command *cobra.Command, err error) error {
 	words := command.Flags().Args()
 	if len(words) > 0 && (command.Name() == "run" || !command.HasParent() || slices.Contains(kubectlSetVerbs, words[0])) {
@@ -43,9 +43,13 @@ func (p *plugin) misspelt(command *cobra.Command, first string) error {
 		err = cli.Usage(errors.New(`"set ` + first + `" is kubectl's, so it must follow "--"`))
 		return cli.Hint(err, "kubectl bastion -- set %s    or, for a bastion of that name: kubectl bastion set ssh://%s", rest, first)
 	}
-	// "get" is one letter from "set", and never meant as it.
-	if meant := cli.ClosestCommand(command, first); meant != "" && first != "get" {
-		return cli.Hint(err, "kubectl bastion -- %s    or: kubectl bastion %s", rest, meant)
+	if isOtherProgram(first) {
+		err = cli.Usage(fmt.Errorf("%q is not a command of kubectl's", first))
+		return cli.Hint(err, "kubectl bastion run -- %s", rest)
+	}
+	if meant := cli.ClosestCommand(command, first); meant != "" {
+		err = cli.Usage(fmt.Errorf("%q is not a command of this plugin's, or of kubectl's", first))
+		return cli.Hint(err, "kubectl bastion %s    or, for an alias in kuberc: kubectl bastion -- %s", meant, rest)
 	}
 	return cli.Hint(err, "kubectl bastion -- %s", rest)
 }

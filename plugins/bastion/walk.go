@@ -66,6 +66,9 @@ func howReached(event sshclient.Event) string {
 	if event.Kind == sshclient.MasterReached {
 		return "through your ControlMaster"
 	}
+	if event.BySSH {
+		return "logged in by your ssh"
+	}
 	return "logged in"
 }
 

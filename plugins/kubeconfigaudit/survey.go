@@ -1,7 +1,6 @@
 package kubeconfigaudit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +26,7 @@ type survey struct {
 
 // begin reads the files. The caller closes the router.
 func (p *plugin) begin(command *cobra.Command, paths []string, final route.FinalHop) (*survey, error) {
-	p.route.Timeout = cmp.Or(p.route.Timeout, p.timeout)
+	p.route.DefaultTimeout = p.timeout
 	router, err := route.NewRouter(&p.route, final, p.Console)
 	if err != nil {
 		return nil, err

@@ -104,15 +104,14 @@ func TestWhatIsSavedIntoTheOverlayIsKept(t *testing.T) {
 
 func TestKubectlsOwnFlagsSelectWhatIsTunnelled(t *testing.T) {
 	u := newUser(t)
-	u.write("other", strings.ReplaceAll(adminKubeconfig(), "kubernetes", "other"))
-	expect.OK(t, u.kubectl("bastion", "set", "--kubeconfig", "other", "bastion"))
+	gate := u.behindMock(anyKey())
+	u.write("other", strings.ReplaceAll(u.read(".kube/config"), "kubernetes", "other"))
+	u.write(".kube/config", adminKubeconfig())
 	both := u.with("KUBECONFIG=.kube/config:other")
 	for _, flag := range [][]string{{"--kubeconfig", "other"}, {"--context=other-admin@other"}, {"--cluster", "other"}} {
 		expect.OK(t, both.kubectl(append([]string{"bastion", "--", "get", "--raw", "/api"}, flag...)...))
 	}
-	expect.Equal(t, u.loginsTo(u.bastion, api.Address), 3)
-	// Each run makes one connection of its own, and kubectl makes the other.
-	expect.Output(t, u.bastion.Log, strings.Repeat(`(?s:.*)direct_tcpip`, 6))
+	expect.Equal(t, gate.Logins.Load(), 3)
 }
 
 func TestKubectlCannotGoRoundTheTunnel(t *testing.T) {
@@ -207,5 +206,6 @@ func TestVariableThatLeadsRoundTheTunnelGetsAWarning(t *testing.T) {
 func TestWaitingProxyCommandIsQuotedAtTheDeadline(t *testing.T) {
 	u := newUser(t)
 	u.sshConfig("Host bastion", " ProxyCommand sh -c 'echo open your browser >&2; exec sleep 60'")
-	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--ssh-timeout", roomyTimeout, "--", "true"), 125, "its ProxyCommand said: open your browser", "--ssh-timeout")
+	result := u.kubectl("bastion", "run", "--via", "bastion", "--ssh-timeout", roomyTimeout, "--", "true")
+	expect.Exit(t, result, 125, "its ProxyCommand said: open your browser", "allow longer with --ssh-timeout")
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-belay/belay/test/internal/expect"
 	"github.com/kubectl-belay/belay/test/internal/pki"
 	"github.com/kubectl-belay/belay/test/internal/programs"
+	"github.com/kubectl-belay/belay/test/internal/sshd"
 )
 
 // The provider is two programs in one, and each reads the settings in its own way.
@@ -90,6 +91,8 @@ func TestOpenTofuReachesTheTunnelledClusterOrNone(t *testing.T) {
 	expect.NoError(t, err)
 	t.Cleanup(prod.Stop)
 
+	t.Run("two-aliases", func(t *testing.T) { applyToBoth(newUser(t), staging, prod) })
+
 	const refused = "this tunnel leads only to"
 	for name, c := range map[string]struct {
 		variables                  []string
@@ -155,7 +158,7 @@ func TestOpenTofuReachesTheTunnelledClusterOrNone(t *testing.T) {
 			u := newUser(t).with(c.variables...)
 			u = u.withTofu(group, c.provider, strings.ReplaceAll(c.resources, "NAME", prefix))
 			u.write(".kube/config", stagingAndProd(t, staging, prod))
-			result := u.sh("kubectl bastion run --via bastion "+c.flags+` -- sh -c "$1"`, c.before+" "+tofuApply)
+			result := u.sh("kubectl bastion run --via bastion "+c.flags+` -- sh -c "$1"`, takeProbe+c.before+" "+tofuApply)
 			expect.Equal(t, "in prod: "+configMapsIn(t, prod, prefix), "in prod: ")
 			if c.inStaging == "" {
 				expect.Exit(t, result, 1)
@@ -168,6 +171,32 @@ func TestOpenTofuReachesTheTunnelledClusterOrNone(t *testing.T) {
 			expect.Equal(t, configMapsIn(t, staging, prefix), c.inStaging)
 		})
 	}
+}
+
+// applyToBoth has each cluster behind a bastion of its own.
+func applyToBoth(u *user, staging, prod *apiserver.Server) {
+	const prefix = "tofu.aliases.map"
+	kubeconfig := stagingAndProd(u.t, staging, prod)
+	var blocks string
+	for i, name := range []string{"staging", "prod"} {
+		server, private := []*apiserver.Server{staging, prod}[i], fmt.Sprint("127.0.0.1:", 2+i)
+		u.knownMock("to-"+name, &sshd.Mock{Config: anyKey(), Network: map[string]string{private: server.Address}})
+		kubeconfig = strings.Replace(kubeconfig, server.Address, private, 1)
+		blocks += fmt.Sprintf(`provider "kubernetes" {
+  alias = "%[1]s"
+  config_context = "%[1]s"
+  %[2]s
+}
+resource "kubernetes_config_map_v1" "%[1]s" {
+  provider = kubernetes.%[1]s
+  metadata { name = "%[3]s-%[1]s" }
+}
+`, name, usersKubeconfig, prefix)
+	}
+	u = u.withTofu("opentofu", usersKubeconfig, blocks)
+	u.write(".kube/config", kubeconfig)
+	expect.OK(u.t, u.sh("for name in staging prod; do kubectl-bastion set --context $name to-$name; done; kubectl bastion run -- "+tofuApply))
+	expect.Equal(u.t, configMapsIn(u.t, staging, prefix)+" and "+configMapsIn(u.t, prod, prefix), "staging and prod")
 }
 
 func TestSelectingVariablesFollowTheFlagsOrGetAWarning(t *testing.T) {

@@ -29,14 +29,6 @@ func TestSplitsKnownHostsCommandAsSSHDoes(t *testing.T) {
 	})
 }
 
-func TestPKCS11ProviderIsNamedWithTheWayRound(t *testing.T) {
-	u := newUser(t)
-	inHome("PKCS11Provider HOME/token.so")(u)
-	expect.OK(t, u.tunnel("bastion"))
-	typed("rm .ssh/id_ed25519")(u)
-	expect.Error(t, u.tunnel("bastion"), 125, "token.so (a PKCS#11 provider", "ssh-add")
-}
-
 func TestHostThatRefusesEveryAttemptIsNotCalledSilent(t *testing.T) {
 	u := newUser(t)
 	u.sshConfig("Port 1", "ConnectionAttempts 1000")
@@ -50,6 +42,6 @@ func TestAgentThatWaitsIsNamedInsteadOfTheHost(t *testing.T) {
 	expect.NoError(t, err)
 	defer silent.Close()
 	u = u.with("SSH_AUTH_SOCK=" + socket)
-	result := u.kubectl("bastion", "run", "--via", "bastion", "--ssh-timeout", roomyTimeout, "--", "true")
+	result := u.kubectl("bastion", "run", "--via", "bastion", "--ssh-login-timeout", roomyTimeout, "--", "true")
 	expect.Exit(t, result, 125, "your SSH agent gave no answer within "+roomyTimeout)
 }

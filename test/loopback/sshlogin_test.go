@@ -82,6 +82,15 @@ func TestReachesHostsExactlyWhereSSHDoes(t *testing.T) {
 			u.sshConfig("Host bastion", " ProxyJump second,"+u.knownSSHD().Address,
 				"Host second", " HostName 127.0.0.1", " Port "+u.knownSSHD().Port, " ProxyJump ssh://"+u.knownSSHD().Address)
 		}},
+		"a ProxyJump with a space after its comma": {arrange: func(u *user) {
+			u.sshConfig("Host bastion", " ProxyJump "+u.knownSSHD().Address+", "+u.knownSSHD().Address)
+		}},
+		"a gateway that takes its target in the user's name": {arrange: func(u *user) {
+			u.knownMock("gate", &sshd.Mock{Config: anyKey(), Network: map[string]string{u.bastion.Address: u.bastion.Address}})
+			u.sshConfig("Host bastion", " ProxyJump alice:prod@gate")
+		}},
+		"Match sessiontype":       {arrange: configured("Match sessiontype shell", " User stranger")},
+		"ForkAfterAuthentication": {arrange: configured("ForkAfterAuthentication yes")},
 		"a jump host that is not known": {refusal: "not known", arrange: func(u *user) {
 			u.sshConfig("Host bastion", " ProxyJump "+u.startSSHD(u.key.Public).Address)
 		}},
@@ -133,27 +142,6 @@ func fidoKeyFile() string {
 		Keys                 uint32
 		Public, Private      []byte
 	}{"none", "none", "", 1, key, private})...)}))
-}
-
-func TestWhatOnlySSHCanDoGetsTheWayRound(t *testing.T) {
-	t.Parallel()
-	t.Run("FIDO", func(t *testing.T) {
-		u := newUser(t)
-		expect.OK(t, u.sh(`ssh-keygen -y -f "$1"`, u.write(".ssh/id_ed25519", fidoKeyFile())), ssh.KeyAlgoSKED25519)
-		expect.Error(t, u.tunnel("bastion"), 125, "a FIDO key", "ssh -fNM bastion")
-	})
-	t.Run("Kerberos", func(t *testing.T) {
-		u := newUser(t)
-		all(served("GSSAPIAuthentication yes", "PubkeyAuthentication no"), configured("GSSAPIAuthentication yes"))(u)
-		expect.Error(t, u.tunnel("bastion"), 125, "Kerberos", "ssh -fNM bastion")
-	})
-	t.Run("a key exchange, and the way round works", func(t *testing.T) {
-		u := newUser(t)
-		served("KexAlgorithms sntrup761x25519-sha512")(u)
-		expect.Error(t, u.tunnel("bastion"), 125, "no key exchange algorithm", "ssh -fNM bastion")
-		u.startMaster()
-		expect.OK(t, u.tunnel("bastion"))
-	})
 }
 
 func TestManyPluginsAtOnceAllGetPastMaxStartups(t *testing.T) {

@@ -48,6 +48,22 @@ func (c *Console) Secret(ctx context.Context, prompt string) ([]byte, error) {
 	return c.ask(ctx, prompt, true)
 }
 
+// LendTerminal is for another program's question: until resume is called, there is no prompt and no status.
+func (c *Console) LendTerminal() (resume func()) {
+	setLent := func(lent bool) {
+		c.Err.mutex.Lock()
+		defer c.Err.mutex.Unlock()
+		_, _ = io.WriteString(c.Err.writer, c.Err.eraseStatus())
+		c.Err.lent = lent
+	}
+	c.asking.Lock()
+	setLent(true)
+	return func() {
+		setLent(false)
+		c.asking.Unlock()
+	}
+}
+
 // ask reads from the terminal itself, because the standard input may be meant for a command.
 func (c *Console) ask(ctx context.Context, prompt string, hidden bool) ([]byte, error) {
 	c.asking.Lock()
@@ -69,10 +85,8 @@ func (c *Console) ask(ctx context.Context, prompt string, hidden bool) ([]byte, 
 	}
 	defer func() { _ = term.Restore(descriptor, state) }()
 
-	// Holding the stream keeps progress from drawing over the question.
-	c.Err.Status("")
-	c.Err.mutex.Lock()
-	defer c.Err.mutex.Unlock()
+	release := c.Err.holdForPrompt()
+	defer release()
 	lines := strings.Split(prompt, "\n")
 	for i, line := range lines {
 		lines[i] = Clean(line)

@@ -15,7 +15,7 @@ func (s *Stream) Live() bool { return s.terminal }
 func (s *Stream) Status(lines ...string) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if !s.terminal {
+	if !s.terminal || s.lent {
 		return
 	}
 	lines = slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return line == "" })

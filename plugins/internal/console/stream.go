@@ -46,6 +46,13 @@ type Stream struct {
 	mutex       sync.Mutex
 	statusLines int
 	failure     error
+	// lent is set while another program asks a question.
+	lent bool
+
+	// postponed holds what is interjected during a prompt, if prompting is set.
+	postponing sync.Mutex
+	prompting  bool
+	postponed  strings.Builder
 }
 
 func newStream(file *os.File, writer io.Writer) *Stream {
@@ -82,7 +89,9 @@ func (s *Stream) paint(attribute color.Attribute, text string) Styled {
 }
 
 // Printf cleans every argument but a Styled one, so text from elsewhere stays text. Use %s for all.
-func (s *Stream) Printf(format string, args ...any) {
+func (s *Stream) Printf(format string, args ...any) { s.write(cleanf(format, args...)) }
+
+func cleanf(format string, args ...any) string {
 	cleaned := make([]any, len(args))
 	for i, arg := range args {
 		cleaned[i] = arg
@@ -90,7 +99,7 @@ func (s *Stream) Printf(format string, args ...any) {
 			cleaned[i] = Clean(fmt.Sprint(arg))
 		}
 	}
-	s.write(fmt.Sprintf(format, cleaned...))
+	return fmt.Sprintf(format, cleaned...)
 }
 
 // Interject is Printf for one line while another program has the terminal, perhaps in raw mode,
@@ -99,7 +108,37 @@ func (s *Stream) Interject(format string, args ...any) {
 	if s.terminal {
 		format += "\r"
 	}
-	s.Printf(format+"\n", args...)
+	line := cleanf(format+"\n", args...)
+	if !s.postpone(line) {
+		s.write(line)
+	}
+}
+
+// postpone keeps a prompt that nobody answers from holding up whoever has news.
+func (s *Stream) postpone(line string) (postponed bool) {
+	s.postponing.Lock()
+	defer s.postponing.Unlock()
+	if s.prompting {
+		s.postponed.WriteString(line)
+	}
+	return s.prompting
+}
+
+// holdForPrompt keeps all else from drawing over a question.
+func (s *Stream) holdForPrompt() (release func()) {
+	s.Status()
+	s.postponing.Lock()
+	s.prompting = true
+	s.postponing.Unlock()
+	s.mutex.Lock()
+	return func() {
+		s.mutex.Unlock()
+		s.postponing.Lock()
+		defer s.postponing.Unlock()
+		s.prompting = false
+		s.write(s.postponed.String())
+		s.postponed.Reset()
+	}
 }
 
 // Warning interjects one.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -29,17 +30,47 @@ type Bastion struct {
 	Origin string
 	// Outer is the enclosing `kubectl bastion`, if this is its route.
 	Outer *tunnel.Outer
+
+	// other is set for the bastion of a context that was not selected, which the flags are not for.
+	other bool
 }
+
+// IsOff says that `--via none` was given.
+func (b Bastion) IsOff() bool { return b.Origin == fromFlag && len(b.Via) == 0 }
+
+// outerMayFail says that the enclosing command logs in to this bastion only when it is first needed.
+func (b Bastion) outerMayFail() bool { return b.Outer != nil && !b.Outer.IsLoggedIn() }
 
 // Resolve takes --via, else the enclosing `kubectl bastion`'s route, else the saved bastion,
 // else $KUBECTL_BASTION. It opens no connection.
 func (r *Router) Resolve(target *kubeconfig.Target) (Bastion, error) {
 	route, err := r.choose(target)
-	if err != nil || len(route.Via) == 0 {
+	if err != nil {
 		return route, err
 	}
-	if r.outer != nil && r.outer.Address == target.Address() && r.outer.Route.Via == route.Via.String() {
-		route.Outer = r.outer
+	return r.complete(route, target)
+}
+
+// ResolveOther is Resolve for a context besides the selected one. --via and $KUBECTL_BASTION are not for it,
+// and --ssh-user and --ssh-identity only if its bastion is the selected one's.
+func (r *Router) ResolveOther(target *kubeconfig.Target, selected Bastion) (Bastion, error) {
+	route, err := r.recorded(target)
+	if err != nil {
+		return route, err
+	}
+	route.other = !slices.Equal(route.Via, selected.Via)
+	return r.complete(route, target)
+}
+
+func (r *Router) complete(route Bastion, target *kubeconfig.Target) (Bastion, error) {
+	if len(route.Via) == 0 {
+		return route, nil
+	}
+	for _, outer := range r.outers() {
+		if outer.Address == target.Address() && outer.Route.Via == route.Via.String() {
+			route.Outer = outer
+			break
+		}
 	}
 	if target.Cluster.ProxyURL != "" {
 		err := fmt.Errorf("cluster %q has a proxy-url of its own, which cannot be combined with %s",
@@ -49,17 +80,40 @@ func (r *Router) Resolve(target *kubeconfig.Target) (Bastion, error) {
 	return route, nil
 }
 
+// outers has an entry for each cluster of the enclosing command.
+func (r *Router) outers() []*tunnel.Outer {
+	if r.outer == nil {
+		return nil
+	}
+	return append([]*tunnel.Outer{r.outer}, r.outer.Others...)
+}
+
 func (r *Router) choose(target *kubeconfig.Target) (Bastion, error) {
 	if r.flags.via.given {
 		return Bastion{Via: r.via, Origin: fromFlag}, nil
 	}
+	route, err := r.recorded(target)
+	switch {
+	case err != nil || route.Origin != "":
+		return route, err
+	case r.outer != nil && r.outer.Address == target.Address():
+		return newBastion(cmp.Or(r.outer.Route.Via, None), fromOuter)
+	case os.Getenv(envBastion) != "":
+		return newBastion(os.Getenv(envBastion), "from $"+envBastion)
+	}
+	return Bastion{}, nil
+}
+
+// recorded gives the route that the enclosing command, or else the kubeconfig, has for this very cluster.
+// Private addresses repeat, so another cluster at a tunnelled address keeps its own bastion.
+func (r *Router) recorded(target *kubeconfig.Target) (Bastion, error) {
+	for _, outer := range r.outers() {
+		if outer.LeadsTo(target) {
+			return newBastion(cmp.Or(outer.Route.Via, None), fromOuter)
+		}
+	}
 	cluster := target.Context.Cluster
 	saved, err := kubeconfig.SavedBastion(target.Cluster)
-	// Private addresses repeat, so another cluster at the tunnelled address keeps its own bastion.
-	hasNone := saved.Via == "" && err == nil
-	if r.outer != nil && r.outer.Address == target.Address() && (r.outer.Cluster == cluster || hasNone) {
-		return newBastion(cmp.Or(r.outer.Route.Via, None), fromOuter)
-	}
 	origin := fmt.Sprintf("saved for cluster %q in %s", cluster, console.ShortPath(target.Cluster.LocationOfOrigin))
 	if err != nil {
 		err = fmt.Errorf("the bastion %s cannot be read: %w", origin, err)
@@ -71,8 +125,6 @@ func (r *Router) choose(target *kubeconfig.Target) (Bastion, error) {
 		return Bastion{}, cli.Hint(err, "save it again: kubectl bastion set DEST")
 	case saved.Via != "":
 		return newBastion(saved.Via, origin)
-	case os.Getenv(envBastion) != "":
-		return newBastion(os.Getenv(envBastion), "from $"+envBastion)
 	}
 	return Bastion{}, nil
 }

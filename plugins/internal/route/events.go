@@ -1,6 +1,8 @@
 package route
 
 import (
+	"strings"
+
 	"github.com/kubectl-belay/belay/pkg/sshclient"
 	"github.com/kubectl-belay/belay/plugins/internal/console"
 )
@@ -14,6 +16,13 @@ func announce(to *console.Stream, event sshclient.Event) {
 		to.Interject("The SSH link to %s is back.", event.Hop)
 	case sshclient.KeyNotRecorded:
 		to.Warning("the host key of %s is trusted only this time: %s", event.Hop, event.Err)
+	case sshclient.LoginMessage:
+		// The name keeps a host's words from passing for ours.
+		for line := range strings.Lines(event.Text) {
+			to.Interject("(%s) %s", event.Hop, strings.TrimRight(line, "\r\n"))
+		}
+	case sshclient.LoginWaiting:
+		to.Interject("Still logging in to %s, which may be waiting for you on a phone, a key or a browser.", event.Hop)
 	default:
 	}
 }

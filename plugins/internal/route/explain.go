@@ -48,13 +48,17 @@ func (r *Router) remedy(cause *sshclient.Error, hops sshclient.Route) string {
 	case sshclient.LoginRejected:
 		return "load the right key with ssh-add, or give --ssh-user USER and --ssh-identity FILE"
 	case sshclient.Unsupported:
-		return "load the key with ssh-add, or set ControlPath in ssh_config and let ssh log in first: " + r.sshCommand("-fNM", hops)
+		return "load the key with ssh-add, or install an OpenSSH that can log in there: " + r.sshCommand("-v", hops)
 	case sshclient.ForwardingRefused:
 		return "its sshd_config needs AllowTcpForwarding local, and a PermitOpen that covers that address"
 	case sshclient.TargetUnreachable:
 		return "check that the API server is up, and that this is the right bastion for it"
 	case sshclient.TimedOut:
-		return "allow longer with --ssh-timeout, or see how far ssh gets: " + r.sshCommand("-v", hops)
+		flag := "--ssh-timeout"
+		if errors.Is(cause, sshclient.ErrLoginUnfinished) {
+			flag = "--ssh-login-timeout"
+		}
+		return "allow longer with " + flag + ", or see how far ssh gets: " + r.sshCommand("-v", hops)
 	case sshclient.BadSettings:
 		return "see the settings that apply: " + r.sshCommand("-G", hops)
 	default:

@@ -17,14 +17,18 @@ const None = "none"
 // Flags are the bastion and SSH flags of all three plugins.
 type Flags struct {
 	Timeout cli.Timeout
+	// DefaultTimeout is for a hop that neither --ssh-timeout nor ConnectTimeout gives one.
+	DefaultTimeout cli.Timeout
 
-	via        via
-	configFile cli.Path
-	knownHosts cli.Path
-	identity   cli.Path
-	user       string
-	acceptNew  bool
-	unattended bool
+	via          via
+	configFile   cli.Path
+	knownHosts   cli.Path
+	identity     cli.Path
+	user         string
+	acceptNew    bool
+	loginTimeout cli.Timeout
+
+	unattended, keepsTerminal bool
 }
 
 // AddTo adds the flags to a command's. finalHop says what --ssh-user and --ssh-identity log in to.
@@ -37,7 +41,8 @@ func (f *Flags) AddTo(to *pflag.FlagSet, finalHop string) {
 	flags.Var(&f.configFile, "ssh-config", "An ssh_config `FILE` in place of yours")
 	flags.Var(&f.knownHosts, "ssh-known-hosts", "A known_hosts `FILE` in place of yours")
 	flags.BoolVar(&f.acceptNew, "ssh-accept-new", false, "Trust and record a new host's key; a changed key still fails")
-	flags.Var(&f.Timeout, "ssh-timeout", "The time that each hop gets, such as 30s")
+	flags.Var(&f.Timeout, "ssh-timeout", "The time that each hop gets to answer, such as 30s")
+	flags.Var(&f.loginTimeout, "ssh-login-timeout", "The time that a login may wait for you; 5m by default")
 	cli.Group(flags, "SSH flags")
 	to.AddFlagSet(flags)
 }
@@ -45,6 +50,9 @@ func (f *Flags) AddTo(to *pflag.FlagSet, finalHop string) {
 // Unattended makes a router that nobody asked for, as in completion: it never prompts, and logs in
 // only to hosts that are known already, so it records no key.
 func (f *Flags) Unattended() { f.unattended = true }
+
+// KeepsTerminal makes a router whose links may prompt when they log in again, since no command has the terminal.
+func (f *Flags) KeepsTerminal() { f.keepsTerminal = true }
 
 // sshConfig is the file that stands in for the user's ssh_config, if any.
 func (f *Flags) sshConfig() string {

@@ -32,9 +32,9 @@ type Router struct {
 	options sshclient.Options
 	dialer  *sshclient.Dialer
 
-	mutex    sync.Mutex
-	bastions map[string]func() (*sshclient.Link, error)
-	opened   []connection
+	mutex  sync.Mutex
+	links  map[linkKey]*link
+	opened []connection
 }
 
 type connection interface {
@@ -45,7 +45,7 @@ type connection interface {
 // NewRouter checks the flags. Close the router to end its connections.
 func NewRouter(flags *Flags, final FinalHop, con *console.Console) (*Router, error) {
 	r := &Router{flags: flags, final: final, outer: enclosing.Scope()}
-	r.bastions = map[string]func() (*sshclient.Link, error){}
+	r.links = map[linkKey]*link{}
 	if flags.via.given {
 		var err error
 		r.via, err = Parse(flags.via.text, fromFlag)
@@ -61,6 +61,8 @@ func NewRouter(flags *Flags, final FinalHop, con *console.Console) (*Router, err
 		ConfigFile:     flags.sshConfig(),
 		KnownHostsFile: cmp.Or(string(flags.knownHosts), inherited.KnownHostsFile),
 		Timeout:        cmp.Or(time.Duration(flags.Timeout), inherited.Timeout),
+		DefaultTimeout: time.Duration(flags.DefaultTimeout),
+		LoginTimeout:   cmp.Or(time.Duration(flags.loginTimeout), inherited.LoginTimeout),
 		AcceptNew:      flags.acceptNew,
 		Prompter:       prompter(con),
 		Report:         func(event sshclient.Event) { announce(con.Err, event) },
@@ -68,6 +70,12 @@ func NewRouter(flags *Flags, final FinalHop, con *console.Console) (*Router, err
 	if flags.unattended {
 		r.options.Prompter = nil
 		r.options.KnownHostsOnly = true
+		r.options.Unattended = true
+	}
+	if flags.keepsTerminal {
+		// In the background, reading the terminal would stop the process, and every tunnel with it.
+		_, hasAskpass := r.options.Prompter.(askpass)
+		r.options.MayPromptLater = func() bool { return hasAskpass || console.InForeground() }
 	}
 	r.dialer = sshclient.NewDialer(r.options)
 	return r, nil
@@ -82,54 +90,9 @@ func (r *Router) Close() {
 	}
 }
 
-// API gives the dialer for the route's API server, or nil where the route is direct.
-// Its errors, and the dialer's, name the bastion's origin and have hints.
-func (r *Router) API(ctx context.Context, route Bastion) (tunnel.DialFunc, error) {
-	if len(route.Via) > 0 && route.Outer == nil {
-		if _, err := r.bastion(ctx, route); err != nil {
-			return nil, err
-		}
-	}
-	return r.LazyAPI(route), nil
-}
-
-// LazyAPI is API, but logs in only at the first dial.
-func (r *Router) LazyAPI(route Bastion) tunnel.DialFunc {
-	switch {
-	case len(route.Via) == 0:
-		return nil
-	case route.Outer != nil:
-		return r.explained(route, route.Outer.DialContext)
-	}
-	return r.Hosts(route)
-}
-
-// Hosts gives a dialer for any address that the bastion reaches, which logs in at the first dial.
-// An enclosing scope's tunnel does not lead to those, so it is not used.
-func (r *Router) Hosts(route Bastion) tunnel.DialFunc {
-	if len(route.Via) == 0 {
-		return (&net.Dialer{Timeout: r.Timeout()}).DialContext
-	}
-	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		link, err := r.bastion(ctx, route)
-		if err != nil {
-			return nil, err
-		}
-		return r.explained(route, link.DialContext)(ctx, network, address)
-	}
-}
-
 // Timeout is the deadline for a step that has no ssh_config to take one from.
-func (r *Router) Timeout() time.Duration { return cmp.Or(r.options.Timeout, 10*time.Second) }
-
-func (r *Router) explained(route Bastion, dial tunnel.DialFunc) tunnel.DialFunc {
-	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := dial(ctx, network, address)
-		if err != nil {
-			return nil, r.explain(route.String(), route.Via, err)
-		}
-		return conn, nil
-	}
+func (r *Router) Timeout() time.Duration {
+	return cmp.Or(r.options.Timeout, r.options.DefaultTimeout, 10*time.Second)
 }
 
 func (r *Router) keep(opened connection) {
@@ -138,48 +101,12 @@ func (r *Router) keep(opened connection) {
 	r.opened = append(r.opened, opened)
 }
 
-func (r *Router) bastion(ctx context.Context, route Bastion) (*sshclient.Link, error) {
-	r.mutex.Lock()
-	connect, started := r.bastions[route.Via.String()]
-	if !started {
-		connect = sync.OnceValues(func() (*sshclient.Link, error) {
-			link, err := r.dialer.Hold(ctx, route.Via, r.bastionLogin(route))
-			if err == nil {
-				r.keep(link)
-			}
-			return link, err
-		})
-		r.bastions[route.Via.String()] = connect
-	}
-	r.mutex.Unlock()
-	link, err := connect()
-	if err != nil {
-		return nil, r.explain(route.String(), route.Via, err)
-	}
-	return link, nil
-}
-
-func (r *Router) flagLogin() sshclient.Login {
-	return sshclient.Login{User: r.flags.user, IdentityFile: string(r.flags.identity)}
-}
-
-func (r *Router) bastionLogin(route Bastion) sshclient.Login {
-	var login sshclient.Login
-	if r.final == FinalIsBastion {
-		login = r.flagLogin()
-	}
-	if r.outer != nil && r.outer.Route.Via == route.Via.String() {
-		login.User = cmp.Or(login.User, r.outer.Route.User)
-		login.IdentityFile = cmp.Or(login.IdentityFile, r.outer.Route.IdentityFile)
-	}
-	return login
-}
-
 // Describe gives what a plugin inside a new scope needs to take the same route.
 func (r *Router) Describe(route Bastion) tunnel.SSHSettings {
 	login := r.bastionLogin(route)
 	return tunnel.SSHSettings{
 		Via: route.Via.String(), User: login.User, IdentityFile: login.IdentityFile,
-		ConfigFile: r.options.ConfigFile, KnownHostsFile: r.options.KnownHostsFile, Timeout: r.options.Timeout,
+		ConfigFile: r.options.ConfigFile, KnownHostsFile: r.options.KnownHostsFile,
+		Timeout: r.options.Timeout, LoginTimeout: r.options.LoginTimeout,
 	}
 }

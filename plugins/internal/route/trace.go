@@ -15,13 +15,14 @@ func (r *Router) Trace(ctx context.Context, route Bastion, newLogin bool, reache
 		switch event.Kind {
 		case sshclient.HopReached, sshclient.MasterReached:
 			reached(event)
-		case sshclient.KeyNotRecorded:
+		case sshclient.KeyNotRecorded, sshclient.LoginMessage, sshclient.LoginWaiting:
 			r.options.Report(event)
 		default: // the step that it spoils reports a loss
 		}
 	}
 	if newLogin {
 		options.Prompter = nil
+		options.Unattended = true
 	}
 	dialer := sshclient.NewDialer(options)
 	var bastion connection

@@ -58,6 +58,22 @@ type Server struct {
 
 // Start runs the sshd of the folder bin, with its files in dir. Lines of config win over the defaults.
 func Start(ctx context.Context, bin, dir, authorizedKeys string, config ...string) (*Server, error) {
+	return StartWith(ctx, bin, dir, authorizedKeys, nil, config...)
+}
+
+// StartWith is Start with further variables in sshd's environment.
+func StartWith(ctx context.Context, bin, dir, authorizedKeys string, variables []string, config ...string) (*Server, error) {
+	return start(ctx, bin, dir, authorizedKeys, variables, append(config, "PerSourcePenalties no"))
+}
+
+// StartDebian is StartWith for the group debian-ssh of test/tools/install. That sshd is older, and has PAM.
+func StartDebian(ctx context.Context, bin, dir, authorizedKeys string, variables []string, config ...string) (*Server, error) {
+	libraries, _ := filepath.Glob(filepath.Dir(bin) + "/usr/lib/*-linux-gnu")
+	variables = append(variables, "LD_LIBRARY_PATH="+strings.Join(libraries, ":"))
+	return start(ctx, bin, dir, authorizedKeys, variables, config)
+}
+
+func start(ctx context.Context, bin, dir, authorizedKeys string, variables, config []string) (*Server, error) {
 	account, err := user.Current()
 	if err != nil {
 		return nil, err
@@ -67,7 +83,7 @@ func Start(ctx context.Context, bin, dir, authorizedKeys string, config ...strin
 	s := &Server{User: cmp.Or(name, account.Username), HostKey: NewKey()}
 	second, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	config = append(config, "HostKey "+dir+"/host_ed25519", "HostKey "+dir+"/host_ecdsa", "AuthorizedKeysFile "+dir+"/authorized_keys",
-		"PidFile none", "StrictModes no", "MaxSessions 0", "LogLevel DEBUG1", "PerSourcePenalties no",
+		"PidFile none", "StrictModes no", "MaxSessions 0", "LogLevel DEBUG1",
 		"PasswordAuthentication no", "KbdInteractiveAuthentication no", "MaxStartups 100")
 	err = errors.Join(
 		os.MkdirAll(dir, 0o700),
@@ -82,6 +98,7 @@ func Start(ctx context.Context, bin, dir, authorizedKeys string, config ...strin
 	s.Daemon, s.Address, err = daemon.OnFreePort(ctx, func(address string) (*daemon.Daemon, error) {
 		command := exec.Command(filepath.Join(bin, "sshd"), "-D", "-e", "-f", dir+"/config", "-o", "ListenAddress="+address) //nolint:noctx // Stop ends it
 		command.SysProcAttr = attributes
+		command.Env = append(os.Environ(), variables...)
 		return daemon.Start(ctx, command, "Server listening on")
 	})
 	if err != nil {

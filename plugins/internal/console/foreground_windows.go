@@ -1,0 +1,4 @@
+package console
+
+// InForeground is always so: a console has no background jobs.
+func InForeground() bool { return true }

@@ -1,0 +1,168 @@
+//go:build loopback
+
+package loopback
+
+import (
+	"net"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/kubectl-belay/belay/test/internal/expect"
+	"github.com/kubectl-belay/belay/test/internal/shell"
+	"github.com/kubectl-belay/belay/test/internal/sshd"
+)
+
+const pastedLine = `In another shell:\s+(?:\x1b\[1m)?(export [^\x1b\r\n]+)`
+
+// serve returns once it is serving, with the line to paste.
+func (u *user) serve(flags ...string) (process *shell.Process, line string) {
+	u.t.Helper()
+	process = u.Start(u.t.Context(), append([]string{"kubectl-bastion", "serve"}, flags...)...)
+	return process, expect.Output(u.t, process.Output, pastedLine+`\n`)[1]
+}
+
+// stop gives what it printed on its standard output.
+func stop(t *testing.T, serving *shell.Process) string {
+	t.Helper()
+	expect.NoError(t, serving.Signal(syscall.SIGTERM))
+	return expect.OK(t, serving.Wait())
+}
+
+func unusedAddress(t *testing.T) string {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	expect.NoError(t, err)
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+// The tests of serve have no newUser of their own each: a saved port must stay free between two runs, and
+// another test's serve could take it meanwhile.
+func TestServe(t *testing.T) {
+	u := newUser(t).underRace()
+	for name, test := range map[string]func(*user){
+		"keeps its ports, so that a copy of its file keeps working": servesOnTheSamePorts,
+		"overwrites only what it wrote":                             overwritesOnlyItsOwn,
+		"gives another shell the tunnel, and leaves no credential":  servesAnotherShell,
+		"heals, and asks again where the bastion does":              healsWithAPrompt,
+	} {
+		t.Run(name, func(t *testing.T) {
+			own := *u
+			own.t = t
+			test(&own)
+		})
+	}
+}
+
+func servesOnTheSamePorts(u *user) {
+	t := u.t
+	east, _ := u.site("east", privateAddress, anyKey())
+	west, _ := u.site("west", privateAddress, anyKey())
+	real := entry{"real", api.Address, "bastion"}
+	u.write(".kube/config", contextsOf(t, real, east, west))
+	flags := []string{"--write-kubeconfig", "ide", "-L", echoServer(t)}
+
+	serving, line := u.serve(flags...)
+	expect.Equal(t, line, "export KUBECONFIG="+u.path("ide"))
+	expect.OK(t, u.sh(line+"; ls -l ide; cp ide copy; kubectl config use-context west; kubectl-bastion get --raw /"), "-rw-------", "<west>")
+	expect.Error(t, u.sh("kubectl-bastion serve"), 1, "address already in use", "another kubectl bastion serve")
+	addresses := regexp.MustCompile(`(?m)127\.0\.0\.1:2\d{4}$`).FindAllString(serving.Output.String(), -1)
+	expect.Equal(t, len(addresses), 4)
+	expect.Equal(t, exchange(t, addresses[3], "forward"), "FORWARD")
+	stop(t, serving)
+	expectClosed(t, addresses[0])
+
+	// Another cluster, in another order, moves no port.
+	u.write(".kube/config", contextsOf(t, real, entry{"added", "127.0.0.1:4", closedPort}, west, east))
+	serving, _ = u.serve(flags...)
+	expect.Contains(t, serving.Output.String(), addresses...)
+	expect.OK(t, u.sh("mv .kube away; kubectl --kubeconfig copy --context east get --raw /; kubectl --kubeconfig ide get --raw /; mv away .kube"), "<east><west>")
+	stop(t, serving)
+}
+
+func overwritesOnlyItsOwn(u *user) {
+	t := u.t
+	cable := u.cable()
+	u.write(".kube/config", withBastion(adminKubeconfig(), "bastion"))
+	serving, _ := u.serve("--write-kubeconfig", "own", "--mode", "proxy")
+	expect.OK(t, u.sh("kubectl --kubeconfig own get namespace default; grep proxy-url own"))
+	stop(t, serving)
+
+	expect.OK(t, u.sh(`cp own copied; ln -s own link; : >empty; echo notes >text; mkdir folder
+		kubectl --kubeconfig own config set-credentials new --token precious`))
+	before := expect.OK(t, u.sh("cksum .kube/config own copied empty text"))
+	for _, file := range []string{".kube/config", "copied", "link", "empty", "text", "folder"} {
+		expect.Error(t, u.sh(`kubectl-bastion serve --write-kubeconfig "$1"`, file), 1, "serve did not write it", "does not exist yet")
+	}
+	expect.Error(t, u.sh("kubectl-bastion serve --write-kubeconfig own"), 1, "has been edited", "rm "+u.path("own"))
+	expect.Error(t, u.sh("kubectl-bastion serve --write-kubeconfig absent/file"), 1, "no such file", "a folder of your own")
+	expect.Equal(t, expect.OK(t, u.sh("cksum .kube/config own copied empty text")), before)
+	expect.Equal(t, cable.Dials(), 1)
+	u.sshConfig("Host bastion", " Port "+u.bastion.Port)
+}
+
+func servesAnotherShell(u *user) {
+	t := u.t
+	gate := u.behindMock(anyKey())
+	u.write(".kube/config", contextsOf(t, entry{"down", "127.0.0.1:4", closedPort}, entry{"far", privateAddress, "gate"}))
+	serving, line := u.serve()
+	expect.Contains(t, serving.Output.String(), "warning: ", "connection refused")
+	expect.OK(t, u.sh(line+"; kubectl config use-context far; kubectl get namespace default; kubectl-bastion run -- true"), "Active")
+	expect.Equal(t, gate.Logins.Load(), 1)
+	expect.NoError(t, serving.Signal(syscall.SIGKILL))
+	serving.Wait()
+
+	serving, again := u.serve()
+	expect.Equal(t, again, line)
+	stop(t, serving)
+	expect.Equal(t, expect.OK(t, u.sh("ls -A "+scopesFolder)), "")
+	expect.Error(t, u.sh("kubectl-bastion serve --single-context"), 1, "connection refused", "ssh -v")
+}
+
+func healsWithAPrompt(u *user) {
+	t := u.t
+	gate := u.behindMock(byCode())
+	cable, err := sshd.NewCable(t.Context(), "127.0.0.1", gate.Address)
+	expect.NoError(t, err)
+	u.sshConfig("Host gate", " Port "+cable.Port, " HostKeyAlias gate")
+	u.write(".ssh/known_hosts", u.read(".ssh/known_hosts")+"gate "+gate.HostKey.Public+"\n")
+
+	terminal := u.OnTerminal(t.Context(), "kubectl-bastion", "serve")
+	expect.Output(t, terminal.Output, "Code:")
+	terminal.Type("42\n")
+	line := expect.Output(t, terminal.Output, pastedLine+`[\x1b\r]`)[1]
+	cable.Cut(gate.Address)
+	expect.Output(t, terminal.Output, "is down")
+	client := u.Start(t.Context(), "sh", "-ec", line+"; kubectl get namespace default")
+	expect.Output(t, terminal.Output, `(?s)is down.*Code:`)
+	terminal.Type("42\n")
+	expect.OK(t, client.Wait(), "Active")
+	terminal.Type("\x03")
+	expect.Equal(t, strings.Count(expect.Exit(t, terminal.Wait(), 0).Output, "is back"), 1)
+}
+
+// A stopped process sees the clock jump, as after a sleep. The keepalives here would take hours.
+func TestLinkIsTestedWhenTheComputerWakes(t *testing.T) {
+	u := newUser(t)
+	u.needsFullRun()
+	u.sshConfig("ServerAliveInterval 3600")
+	cable := u.cable()
+	process, got := u.hold("$A_ADDR", "--ssh-timeout", roomyTimeout, "-L", "A="+echoServer(t))
+	expect.NoError(t, process.Signal(syscall.SIGSTOP))
+	cable.Silence()
+	expect.OK(t, u.sh("sleep 12")) // the sleep is the subject
+	expect.NoError(t, process.Signal(syscall.SIGCONT))
+	expect.Output(t, process.Output, "is down")
+	expect.Equal(t, exchange(t, got[0], "awake"), "AWAKE")
+}
+
+func TestManualsSystemdUnitIsValid(t *testing.T) {
+	u := newUser(t)
+	if u.sh("command -v systemd-analyze").Code != 0 {
+		t.Skip("there is no systemd here")
+	}
+	unit := strings.ReplaceAll(recipe(t, "A tunnel that starts with your session")[0], "%h/.krew/bin", pluginsBin)
+	result := u.with("XDG_RUNTIME_DIR="+u.Dir).sh(`systemd-analyze --user verify "$1"`, u.write("bastion.service", unit))
+	expect.Lacks(t, expect.Exit(t, result, 0).Output, "bastion.service")
+}
