@@ -3,64 +3,79 @@
 package tunnel
 
 import (
-	"context"
 	"fmt"
-	"os/exec"
-	"slices"
-	"time"
+	"path/filepath"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubectl-belay/belay/test/internal/expect"
 )
 
-// carefulScript is what the plugin replaces. Its fixed port keeps kubectl's discovery cache warm.
-const carefulScript = `ssh -f -N -M -S script.socket -o ExitOnForwardFailure=yes -L 16443:api.lab.internal:6443 bastion
+// carefulScript is what the plugin replaces. Its fixed port, $1, keeps kubectl's discovery cache warm.
+const carefulScript = `ssh -f -N -M -S script.socket -o ExitOnForwardFailure=yes -L "$1:$2" bastion
 trap 'ssh -S script.socket -O exit bastion' EXIT
-kubectl --server https://127.0.0.1:16443 --tls-server-name api.lab.internal get nodes`
+kubectl --server "https://127.0.0.1:$1" get nodes`
 
-const startMaster = `{ echo "ControlPath $HOME/master.socket"; cat .ssh/config; } >shared.config
-ssh -F shared.config -fNM bastion >/dev/null 2>&1`
+const persistConfig = `printf '%s\n' "ControlMaster auto" "ControlPersist 10m" "ControlPath $HOME/master.socket" >persist.config
+cat .ssh/config >>persist.config`
 
-func run(ctx context.Context, line ...string) error {
-	if output, err := exec.CommandContext(ctx, line[0], line[1:]...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%q: %w\n%s", line, err, output)
-	}
-	return nil
-}
+func getNodes(u *user, rounds int) {
+	u.sh(persistConfig)
+	served := u.startForwarder("", "In another shell", "kubectl", "bastion", "serve", "--write-kubeconfig", "served")
+	defer served.stop()
+	defer u.sh("ssh -F persist.config -O exit bastion")
 
-// interleave takes turns, and gives each contender's median.
-func interleave(rounds int, contenders ...func() (float64, error)) ([]float64, error) {
-	samples := make([][]float64, len(contenders))
-	for round := range rounds {
-		for turn := range contenders {
-			which := (round + turn) % len(contenders)
-			sample, err := contenders[which]()
-			if err != nil {
-				return nil, err
-			}
-			samples[which] = append(samples[which], sample)
+	const node = "node1"
+	names := []string{"script", "fresh", "persist", "serve"}
+	ms := interleave(rounds,
+		u.timed(node, "/bin/sh", "-ec", carefulScript, "sh", u.freePort(), u.api.Address),
+		u.timed(node, "kubectl", "bastion", "get", "nodes"),
+		u.timed(node, "kubectl", "bastion", "--ssh-config", "persist.config", "get", "nodes"),
+		u.timed(node, "kubectl", "--kubeconfig", "served", "get", "nodes"),
+	)
+	for i, name := range names {
+		u.b.ReportMetric(ms[i], name+"-ms")
+		if i > 0 {
+			u.b.ReportMetric(ms[i]/ms[0], name+"/script")
 		}
 	}
-	medians := make([]float64, len(contenders))
-	for i, each := range samples {
-		medians[i] = slices.Sorted(slices.Values(each))[rounds/2]
-	}
-	return medians, nil
 }
 
-func getNodes(ctx context.Context) (figures, error) {
-	if err := run(ctx, "sh", "-ec", startMaster); err != nil {
-		return nil, err
-	}
-	timed := func(line ...string) func() (float64, error) {
-		return func() (float64, error) {
-			began := time.Now()
-			err := run(ctx, line...)
-			return time.Since(began).Seconds() * 1000, err
+// savedBastions compares one kubeconfig with and without bastions for its 50 other clusters, since kubectl
+// itself is slower for a larger file. It also compares with the file that has no other clusters at all.
+func savedBastions(u *user, rounds int) {
+	u.writeCrowded("unsaved", false)
+	u.writeCrowded("saved", true)
+	for name, command := range map[string][]string{"get": {"get", "nodes"}, "run": {"run", "--", "kubectl", "get", "nodes"}} {
+		with := func(file string) func() float64 {
+			return u.timed("node1", append([]string{"kubectl", "bastion", "--kubeconfig", file}, command...)...)
 		}
+		ms := interleave(rounds, with("saved"), with("unsaved"), with(".kube/config"))
+		u.b.ReportMetric(ms[0], name+"-ms")
+		u.b.ReportMetric(ms[0]/ms[1], name+"-saved/unsaved")
+		u.b.ReportMetric(ms[0]/ms[2], name+"-saved/alone")
 	}
-	ms, err := interleave(31, timed("sh", "-ec", carefulScript), timed("kubectl", "bastion", "--", "get", "nodes"),
-		timed("kubectl", "bastion", "--ssh-config", "shared.config", "--", "get", "nodes"))
-	if err != nil {
-		return nil, err
+}
+
+// writeCrowded gives each further context a cluster and a user of its own, as large as the real ones.
+func (u *user) writeCrowded(name string, withBastions bool) {
+	config, err := clientcmd.LoadFromFile(filepath.Join(u.Dir, ".kube", "config"))
+	expect.NoError(u.b, err)
+	own := config.Contexts[config.CurrentContext]
+	for i := range 50 {
+		entry := fmt.Sprint("other", i)
+		cluster := config.Clusters[own.Cluster].DeepCopy()
+		cluster.Server = fmt.Sprintf("https://127.0.1.%d:1", i+1)
+		clear(cluster.Extensions)
+		if withBastions {
+			saved := fmt.Appendf(nil, `{"version":1,"via":"127.0.2.%d:1"}`, i+1)
+			cluster.Extensions["belay/bastion"] = &runtime.Unknown{Raw: saved}
+		}
+		config.Clusters[entry] = cluster
+		config.AuthInfos[entry] = config.AuthInfos[own.AuthInfo]
+		config.Contexts[entry] = &clientcmdapi.Context{Cluster: entry, AuthInfo: entry}
 	}
-	return figures{"script-ms": ms[0], "plugin-ms": ms[1], "master-ms": ms[2], "plugin/script": ms[1] / ms[0], "master/script": ms[2] / ms[0]},
-		run(ctx, "ssh", "-F", "shared.config", "-O", "exit", "bastion")
+	expect.NoError(u.b, clientcmd.WriteToFile(*config, filepath.Join(u.Dir, name)))
 }

@@ -3,8 +3,6 @@
 package tunnel
 
 import (
-	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -17,12 +15,14 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/kubectl-belay/belay/test/internal/expect"
+	"github.com/kubectl-belay/belay/test/internal/shell"
 )
 
 const (
-	transferSize = 1 << 30
-	pluginPort   = "17001"
-	sshPort      = "17002"
+	transferSize = 512 << 20
+	bufferSize   = 256 << 10
 )
 
 // forwarder is a process that holds a forward open.
@@ -31,26 +31,26 @@ type forwarder struct {
 	port string
 }
 
-// startForwarder returns once the process has printed a line.
-func startForwarder(ctx context.Context, port string, line ...string) (forwarder, error) {
-	f := forwarder{exec.CommandContext(ctx, line[0], line[1:]...), port}
-	f.Stderr = os.Stderr
-	output, err := f.StdoutPipe()
-	if err == nil {
-		err = f.Start()
-	}
-	if err == nil {
-		_, err = bufio.NewReader(output).ReadString('\n')
-	}
-	return f, err
+// startForwarder returns once the process has printed something that matches ready.
+func (u *user) startForwarder(port, ready string, line ...string) forwarder {
+	f := forwarder{u.command(line...), port}
+	output := shell.NewLog()
+	f.Stdout = output
+	f.Stderr = output
+	expect.NoError(u.b, f.Start())
+	expect.Output(u.b, output, ready)
+	return f
 }
 
-func startPlugin(ctx context.Context, target string) (forwarder, error) {
-	return startForwarder(ctx, pluginPort, "kubectl", "bastion", "run", "-L", pluginPort+":"+target, "--", "sh", "-c", "echo; exec sleep 3600")
+func (u *user) startPlugin(target string) forwarder {
+	port := u.freePort()
+	return u.startForwarder(port, "In another shell", "kubectl", "bastion", "serve", "-L", port+":"+target)
 }
 
-func startSSH(ctx context.Context, target string) (forwarder, error) {
-	return startForwarder(ctx, sshPort, "ssh", "-N", "-o", "PermitLocalCommand=yes", "-o", "LocalCommand=echo", "-L", sshPort+":"+target, "bastion")
+func (u *user) startSSH(target string) forwarder {
+	port := u.freePort()
+	return u.startForwarder(port, "ready",
+		"ssh", "-N", "-o", "PermitLocalCommand=yes", "-o", "LocalCommand=echo ready", "-L", port+":"+target, "bastion")
 }
 
 func (f forwarder) stop() {
@@ -63,66 +63,78 @@ func (f forwarder) dial() (*net.TCPConn, error) {
 	return net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
 }
 
-// memory gives a line of /proc/PID/status in MiB: VmRSS for now, VmHWM for the peak.
-func (f forwarder) memory(line string) (float64, error) {
+// reportMemory takes a line of /proc/PID/status: VmRSS for now, VmHWM for the peak.
+func (u *user) reportMemory(f forwarder, line, unit string) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", f.Process.Pid))
-	match := regexp.MustCompile(line + `:\s+(\d+) kB`).FindSubmatch(status)
-	if match == nil {
-		return 0, fmt.Errorf("no %s: %w", line, err)
+	expect.NoError(u.b, err)
+	kilobytes, err := strconv.ParseFloat(string(regexp.MustCompile(line + `:\s+(\d+) kB`).FindSubmatch(status)[1]), 64)
+	expect.NoError(u.b, err)
+	u.b.ReportMetric(kilobytes/1024, unit)
+}
+
+// serve gives the address of a server that handles each connection so.
+func (u *user) serve(handle func(net.Conn)) string {
+	listener, err := new(net.ListenConfig).Listen(u.b.Context(), "tcp", "127.0.0.1:0")
+	expect.NoError(u.b, err)
+	u.b.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go func() {
+				defer conn.Close()
+				handle(conn)
+			}()
+		}
+	}()
+	return listener.Addr().String()
+}
+
+// move stops at the first error, and so does no harm to the probe's connection, which is closed at once.
+func move(step func([]byte) (int, error)) (err error) {
+	buffer := make([]byte, bufferSize)
+	for moved := 0; moved < transferSize && err == nil; moved += len(buffer) {
+		_, err = step(buffer)
 	}
-	kilobytes, err := strconv.ParseFloat(string(match[1]), 64)
-	return kilobytes / 1024, err
+	return err
 }
 
-func download(ctx context.Context) (figures, error) {
-	return compare(ctx, source, func(conn *net.TCPConn, buffer []byte) (err error) {
-		for moved := 0; moved < transferSize && err == nil; moved += len(buffer) {
-			_, err = io.ReadFull(conn, buffer)
-		}
-		return err
-	})
+func send(conn net.Conn) error { return move(conn.Write) }
+
+func receive(conn net.Conn) error {
+	return move(func(buffer []byte) (int, error) { return io.ReadFull(conn, buffer) })
 }
 
-func upload(ctx context.Context) (figures, error) {
-	return compare(ctx, sink, func(conn *net.TCPConn, buffer []byte) (err error) {
-		for moved := 0; moved < transferSize && err == nil; moved += len(buffer) {
-			_, err = conn.Write(buffer)
-		}
-		err = errors.Join(err, conn.CloseWrite())
-		_, endErr := io.Copy(io.Discard, conn) // the sink closes once it has everything
+func download(u *user) {
+	u.compare(u.serve(func(conn net.Conn) { _ = send(conn) }), receive)
+}
+
+func upload(u *user) {
+	u.compare(u.serve(func(conn net.Conn) { _ = receive(conn) }), func(conn net.Conn) error {
+		err := send(conn)
+		_, endErr := io.Copy(io.Discard, conn) // the server closes once it has everything
 		return errors.Join(err, endErr)
 	})
 }
 
-func compare(ctx context.Context, target string, move func(*net.TCPConn, []byte) error) (figures, error) {
-	plugin, err := startPlugin(ctx, target)
-	if err != nil {
-		return nil, err
-	}
+func (u *user) compare(target string, transfer func(net.Conn) error) {
+	plugin := u.startPlugin(target)
 	defer plugin.stop()
-	ssh, err := startSSH(ctx, target)
-	if err != nil {
-		return nil, err
-	}
+	ssh := u.startSSH(target)
 	defer ssh.stop()
-	through := func(f forwarder) func() (float64, error) {
-		return func() (float64, error) {
+	through := func(f forwarder) func() float64 {
+		return func() float64 {
 			began := time.Now()
 			conn, err := f.dial()
-			if err != nil {
-				return 0, err
-			}
+			expect.NoError(u.b, err)
 			defer conn.Close()
-			err = move(conn, make([]byte, 256<<10))
-			return transferSize / (1 << 20) / time.Since(began).Seconds(), err
+			expect.NoError(u.b, transfer(conn))
+			return transferSize / (1 << 20) / time.Since(began).Seconds()
 		}
 	}
-	rates, err := interleave(3, through(ssh), through(plugin))
-	if err != nil {
-		return nil, err
-	}
-	peak, err := plugin.memory("VmHWM")
-	return figures{"ssh-MiB/s": rates[0], "plugin-MiB/s": rates[1], "plugin/ssh": rates[1] / rates[0], "peak-MiB": peak}, err
+	rates := interleave(3, through(ssh), through(plugin))
+	u.b.ReportMetric(rates[0], "ssh-MiB/s")
+	u.b.ReportMetric(rates[1], "plugin-MiB/s")
+	u.b.ReportMetric(rates[1]/rates[0], "plugin/ssh")
+	u.reportMemory(plugin, "VmHWM", "peak-MiB")
 }
 
 // exchange leaves the connection open.
@@ -153,26 +165,17 @@ func (f forwarder) churn(count int) error {
 	return group.Wait()
 }
 
-func connections(ctx context.Context) (figures, error) {
-	plugin, err := startPlugin(ctx, echo)
-	if err != nil {
-		return nil, err
-	}
+func connections(u *user) {
+	plugin := u.startPlugin(u.serve(func(conn net.Conn) { _, _ = io.Copy(conn, conn) }))
 	defer plugin.stop()
-	measured := figures{}
-	note := func(unit, line string) (err error) {
-		measured[unit], err = plugin.memory(line)
-		return err
-	}
-	if err := errors.Join(plugin.churn(1000), note("MiB-after-1000", "VmRSS"), plugin.churn(9000), note("MiB-after-10000", "VmRSS")); err != nil {
-		return nil, err
-	}
+	expect.NoError(u.b, plugin.churn(1000))
+	u.reportMemory(plugin, "VmRSS", "MiB-after-1000")
+	expect.NoError(u.b, plugin.churn(9000))
+	u.reportMemory(plugin, "VmRSS", "MiB-after-10000")
 	for range 200 {
 		conn, err := plugin.exchange(32 << 10)
-		if err != nil {
-			return nil, err
-		}
+		expect.NoError(u.b, err)
 		defer conn.Close()
 	}
-	return measured, note("peak-MiB-with-200-open", "VmHWM")
+	u.reportMemory(plugin, "VmHWM", "peak-MiB-with-200-open")
 }

@@ -1,78 +1,170 @@
 //go:build bench
 
-// Package tunnel measures `kubectl bastion` against plain ssh, on the lab.
+// Package tunnel measures `kubectl bastion` against plain ssh, with a real sshd and API server on loopback.
 package tunnel
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+	"net"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubectl-belay/belay/test/internal/apiserver"
 	"github.com/kubectl-belay/belay/test/internal/expect"
-	labs "github.com/kubectl-belay/belay/test/internal/lab"
+	"github.com/kubectl-belay/belay/test/internal/home"
+	"github.com/kubectl-belay/belay/test/internal/pki"
 	"github.com/kubectl-belay/belay/test/internal/programs"
+	"github.com/kubectl-belay/belay/test/internal/shell"
+	"github.com/kubectl-belay/belay/test/internal/sshd"
 )
 
-// envJob makes this program do one job and print its figures. It runs so on the workstation,
-// where the ports are, and where entering the workstation is not timed.
-const envJob = "BELAY_BENCH_JOB"
-
-// figures are keyed by their unit.
-type figures map[string]float64
-
-var jobs = map[string]func(context.Context) (figures, error){
-	"GetNodes": getNodes, "Download": download, "Upload": upload, "Connections": connections,
+// site is what the benchmarks share.
+type site struct {
+	// path has kubectl, the plugin and ssh.
+	path    string
+	api     *apiserver.Server
+	key     sshd.Key
+	bastion *sshd.Server
 }
 
-func TestMain(m *testing.M) {
-	job := jobs[os.Getenv(envJob)]
-	if job == nil {
-		m.Run()
-		return
-	}
-	measured, err := job(context.Background())
-	if err == nil {
-		err = json.NewEncoder(os.Stdout).Encode(measured)
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1) //nolint:forbidigo // this is the job's main
-	}
-}
-
-const (
-	source = "cp1:7001"
-	sink   = "cp1:7002"
-	echo   = "cp1:7003"
-
-	servers = `serve() { systemd-run --quiet socat -b 131072 $1 "TCP-LISTEN:$2,fork,reuseaddr,backlog=512" "$3"; }
-		serve -U 7001 OPEN:/dev/zero; serve -u 7002 OPEN:/dev/null; serve -t1 7003 PIPE`
-)
-
+// BenchmarkTunnel has Debian's OpenSSH at both ends, as most bastions have an older one. The newest logs in far
+// faster, which the script gains from and the plugin does not, so `get nodes` is measured with that too.
 func BenchmarkTunnel(b *testing.B) {
-	ctx, built := b.Context(), b.TempDir()
-	b.Setenv("CGO_ENABLED", "0") // as released
-	expect.NoError(b, programs.BuildPlugins(ctx, built))
-	self, err := os.Executable()
-	expect.NoError(b, err)
-	lab, err := labs.Up(ctx, "node1")
-	expect.NoError(b, err)
-	b.Cleanup(func() { expect.NoError(b, lab.Down(ctx)) })
-	expect.NoError(b, os.Symlink(built+"/kubectl-bastion", lab.Home+"/bin/kubectl-bastion"))
-	expect.OK(b, lab.On("cp1").Script(ctx, servers))
-	expect.Eventually(b, func() error { return lab.On("cp1").Script(ctx, `[ "$(ss -Hltn | grep -c ':700[123] ')" = 3 ]`).Err() })
+	const farAway = 20 * time.Millisecond
+	newest := newSite(b)
+	s := newest.withDebianSSH(b)
+	b.Run("GetNodes/40ms", func(b *testing.B) { getNodes(s.newUser(b, farAway), 15) })
+	b.Run("GetNodes/0ms", func(b *testing.B) { getNodes(s.newUser(b, 0), 21) })
+	b.Run("GetNodes/NewestSSH/40ms", func(b *testing.B) { getNodes(newest.newUser(b, farAway), 9) })
+	b.Run("GetNodes/NewestSSH/0ms", func(b *testing.B) { getNodes(newest.newUser(b, 0), 11) })
+	b.Run("SavedBastions", func(b *testing.B) { savedBastions(s.newUser(b, 0), 15) })
+	b.Run("Download", func(b *testing.B) { download(s.newUser(b, 0)) })
+	b.Run("Upload", func(b *testing.B) { upload(s.newUser(b, 0)) })
+	b.Run("Connections", func(b *testing.B) { connections(s.newUser(b, 0)) })
+}
 
-	for _, name := range []string{"GetNodes", "Download", "Upload", "Connections"} {
-		b.Run(name, func(b *testing.B) {
-			var measured figures
-			output := expect.OK(b, lab.Workstation.With(envJob+"="+name, "KUBECTL_BASTION=bastion").Run(ctx, self))
-			expect.NoError(b, json.Unmarshal([]byte(output), &measured))
-			b.ReportMetric(0, "ns/op")
-			for unit, value := range measured {
-				b.ReportMetric(value, unit)
-			}
-		})
+func newSite(b *testing.B) *site {
+	ctx, dir := b.Context(), b.TempDir()
+	b.Setenv("CGO_ENABLED", "0") // as released
+	bin, err := programs.Install(ctx, "cluster")
+	expect.NoError(b, err)
+	expect.NoError(b, home.LinkTools(bin, dir+"/tools"))
+	build := []string{"go", "build", "-trimpath", "-ldflags=-s -w", "-o", dir + "/tools/", "./cmd/kubectl-bastion"}
+	expect.OK(b, shell.Shell{Dir: programs.Root()}.Run(ctx, build...))
+
+	s := &site{path: dir + "/tools", key: sshd.NewKey()}
+	s.api, err = apiserver.Start(ctx, bin, dir+"/api", apiserver.Options{})
+	expect.NoError(b, err)
+	b.Cleanup(s.api.Stop)
+	for _, name := range []string{"cp1", "node1"} {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		_, err := s.api.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
+		expect.NoError(b, err)
 	}
+	s.bastion, err = sshd.Start(ctx, bin, dir+"/sshd", s.key.Public, "LogLevel INFO")
+	expect.NoError(b, err)
+	b.Cleanup(s.bastion.Stop)
+	return s
+}
+
+func (s site) withDebianSSH(b *testing.B) *site {
+	dir := b.TempDir()
+	bin, err := programs.Install(b.Context(), "debian-ssh")
+	expect.NoError(b, err)
+	expect.NoError(b, home.LinkTools(filepath.Join(bin, "..", "usr", "bin"), dir+"/tools"))
+	expect.NoError(b, os.Remove(dir+"/tools/kubectl"))
+	for _, name := range []string{"kubectl", "kubectl-bastion"} {
+		expect.NoError(b, os.Symlink(filepath.Join(s.path, name), filepath.Join(dir, "tools", name)))
+	}
+	s.path = dir + "/tools"
+	s.bastion, err = sshd.StartDebian(b.Context(), bin, dir+"/sshd", s.key.Public, nil, "LogLevel INFO")
+	expect.NoError(b, err)
+	b.Cleanup(s.bastion.Stop)
+	return &s
+}
+
+// user has saved the bastion for their one cluster.
+type user struct {
+	shell.Shell
+	*site
+	b *testing.B
+}
+
+// newUser puts the bastion that far away, in each direction.
+func (s *site) newUser(b *testing.B, delay time.Duration) *user {
+	bastion := *s.bastion
+	if delay > 0 {
+		address, err := sshd.NewRelay(b.Context(), bastion.Address, delay)
+		expect.NoError(b, err)
+		_, bastion.Port, _ = net.SplitHostPort(address)
+	}
+	// A test's own folder has too long a name for a socket.
+	dir, err := os.MkdirTemp("", "bench")
+	expect.NoError(b, err)
+	b.Cleanup(func() { _ = os.RemoveAll(dir) })
+	u := &user{site: s, b: b}
+	u.Shell, err = home.New(dir, s.path, pki.Kubeconfig(s.api.URL(), s.api.CA, s.api.Admin), s.key, &bastion)
+	expect.NoError(b, err)
+	u.sh("kubectl bastion set bastion")
+	b.ReportMetric(0, "ns/op")
+	return u
+}
+
+func (u *user) sh(script string) { expect.OK(u.b, u.Script(context.Background(), script)) }
+
+// command starts the program itself, with no wrapper to be timed.
+func (u *user) command(line ...string) *exec.Cmd {
+	program := line[0]
+	if !filepath.IsAbs(program) {
+		program = filepath.Join(u.path, program)
+	}
+	command := exec.CommandContext(u.b.Context(), program, line[1:]...)
+	command.Dir = u.Dir
+	command.Env = slices.Clone(u.Env)
+	return command
+}
+
+func (u *user) freePort() string {
+	listener, err := new(net.ListenConfig).Listen(u.b.Context(), "tcp", "127.0.0.1:0")
+	expect.NoError(u.b, err)
+	defer listener.Close()
+	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
+}
+
+// timed gives the milliseconds that a command takes. Its output must hold the text.
+func (u *user) timed(text string, line ...string) func() float64 {
+	return func() float64 {
+		began := time.Now()
+		output, err := u.command(line...).CombinedOutput()
+		took := time.Since(began)
+		if err != nil || !strings.Contains(string(output), text) {
+			u.b.Fatalf("%q: %v\n%s", line, err, output)
+		}
+		return took.Seconds() * 1000
+	}
+}
+
+// interleave takes turns, and gives each contender's median.
+func interleave(rounds int, contenders ...func() float64) []float64 {
+	samples := make([][]float64, len(contenders))
+	for round := range rounds {
+		for turn := range contenders {
+			which := (round + turn) % len(contenders)
+			samples[which] = append(samples[which], contenders[which]())
+		}
+	}
+	medians := make([]float64, len(contenders))
+	for i, each := range samples {
+		medians[i] = slices.Sorted(slices.Values(each))[rounds/2]
+	}
+	return medians
 }
