@@ -83,7 +83,7 @@ func logIn(ctx context.Context, runner Runner, passwordLine []byte) (*Shell, err
 	s.Close()
 	complaint := lastLine(s.stderr.String(), "the session ended")
 	switch {
-	case !errors.Is(err, errEnded):
+	case !errors.Is(err, ErrConnectionLost):
 		return nil, err
 	case markers == 0:
 		return nil, fmt.Errorf("%w (%s)", ErrNoShell, complaint)

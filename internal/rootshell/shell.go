@@ -100,7 +100,7 @@ const lockTimeout = 30
 
 // Run runs the tasks one after the other, in one round trip.
 func (s *Shell) Run(ctx context.Context, timeout time.Duration, tasks ...Task) ([]Result, error) {
-	tooSlow := fmt.Errorf("a command on the machine did not finish within %s", timeout)
+	tooSlow := fmt.Errorf("%w within %s", ErrTooSlow, timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, tooSlow)
 	defer cancel()
 	text := s.unsent + "\n" + s.framed(tasks)
@@ -151,7 +151,11 @@ func (s *Shell) nextResult(ctx context.Context) (Result, error) {
 	return Result{Stdout: parts[0], Status: status, Stderr: parts[2]}, err
 }
 
-var errEnded = errors.New("the connection to the machine was lost")
+// Why Run has lost the machine.
+var (
+	ErrConnectionLost = errors.New("the connection to the machine was lost")
+	ErrTooSlow        = errors.New("a command on the machine did not finish")
+)
 
 // await checks the condition whenever output has come.
 func (s *Shell) await(ctx context.Context, condition func() (bool, error)) error {
@@ -163,7 +167,7 @@ func (s *Shell) await(ctx context.Context, condition func() (bool, error)) error
 			return errTooMuchOutput
 		}
 		if ended {
-			return errEnded
+			return ErrConnectionLost
 		}
 		select {
 		case <-s.changed:

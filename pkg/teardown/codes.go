@@ -59,6 +59,12 @@ const (
 	StepVerify       = model.StepVerify
 	StepDeleteNode   = model.StepDeleteNode
 	StepRetire       = model.StepRetire
+
+	StepCheck          = model.StepCheck
+	StepThen           = model.StepThen
+	StepAwaitNode      = model.StepAwaitNode
+	StepUncordon       = model.StepUncordon
+	StepAwaitWorkloads = model.StepAwaitWorkloads
 )
 
 // State is where a node stands after Apply.
@@ -101,4 +107,40 @@ const (
 const (
 	KindBPF    = model.KindBPF
 	KindPlugin = model.KindPlugin
+)
+
+// Goal is what is to become of the nodes of a Request.
+type Goal = model.Goal
+
+// The goals.
+const (
+	GoalRemove  = model.GoalRemove
+	GoalReplace = model.GoalReplace
+	GoalDrain   = model.GoalDrain
+	GoalReboot  = model.GoalReboot
+)
+
+// WarningCode names a cost of a plan. Codes are stable.
+type WarningCode = model.WarningCode
+
+// The warnings.
+const (
+	WarnOutage      = model.WarnOutage
+	WarnJobCutShort = model.WarnJobCutShort
+	WarnPending     = model.WarnPending
+	WarnNoSurge     = model.WarnNoSurge
+)
+
+// WorkloadState is how a workload is doing at the end of a run.
+type WorkloadState = model.WorkloadState
+
+// The states of a workload.
+const (
+	WorkloadReady    = model.WorkloadReady
+	WorkloadStarting = model.WorkloadStarting
+	WorkloadPending  = model.WorkloadPending
+	WorkloadCutShort = model.WorkloadCutShort
+	WorkloadEnded    = model.WorkloadEnded
+	WorkloadGone     = model.WorkloadGone
+	WorkloadUnknown  = model.WorkloadUnknown
 )

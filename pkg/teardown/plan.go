@@ -25,6 +25,8 @@ type Plan struct {
 	Blockers []Blocker     `json:"blockers"`
 	// Allowed are the blockers that Policy.Allow accepted.
 	Allowed []Blocker `json:"allowed"`
+	// Warnings are what evicting the pods will cost. They are nil for a cluster, and for a lone machine.
+	Warnings []Warning `json:"warnings,omitzero"`
 
 	facts *Facts
 }
@@ -35,7 +37,7 @@ func NewPlan(facts *Facts) *Plan { return exported(facts.flow.Decide().Plan, fac
 func exported(p model.Plan, facts *Facts) *Plan {
 	return &Plan{
 		ID: p.ID, NeedsID: p.NeedsID, Backup: p.Backup, Cluster: p.Cluster, Nodes: p.Nodes, Steps: p.Steps,
-		Blockers: p.Blockers, Allowed: p.Allowed, facts: facts,
+		Blockers: p.Blockers, Allowed: p.Allowed, Warnings: p.Warnings, facts: facts,
 	}
 }
 

@@ -33,6 +33,8 @@ const DefaultTimeout = model.DefaultTimeout
 type (
 	// Blocker is one reason to refuse, with what lifts it.
 	Blocker = model.Blocker
+	// Warning is something that a plan will cost, with what avoids it.
+	Warning = model.Warning
 	// PlannedStep is a step of a node or of the cluster.
 	PlannedStep = model.PlannedStep
 	// ClusterPlan is what a whole cluster's teardown does besides cleaning its machines.
@@ -61,6 +63,8 @@ type (
 	Summary = model.Summary
 	// Outcome is what Apply did to one node.
 	Outcome = model.Outcome
+	// Workload is what became of one whose pods were evicted.
+	Workload = model.Workload
 	// Leftovers is what Kubernetes still has on a machine.
 	Leftovers = model.Leftovers
 	// BlockedError is a refusal. Nothing was changed.
@@ -72,6 +76,9 @@ type (
 	// LocalError means that the workstation's credentials cannot be read or changed.
 	LocalError = model.LocalError
 )
+
+// ErrTimedOut is why a step stopped when Pace.Timeout had passed.
+var ErrTimedOut = model.ErrTimedOut
 
 // Why InspectCluster does not go on.
 var (

@@ -26,6 +26,7 @@ type access struct {
 	console *console.Console
 	router  *route.Router
 	route   route.Bastion
+	final   route.FinalHop
 	trace   bool
 
 	asking      sync.Once
@@ -35,7 +36,7 @@ type access struct {
 
 func (p *plugin) newAccess(final route.FinalHop) (*access, error) {
 	router, err := route.NewRouter(&p.route, final, p.Console)
-	return &access{console: p.Console, router: router, trace: p.trace}, err
+	return &access{console: p.Console, router: router, final: final, trace: p.trace}, err
 }
 
 // toMachines reaches those that dests names there, and the others as their Nodes say.

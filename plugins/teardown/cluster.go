@@ -66,7 +66,7 @@ func (p *plugin) runCluster(command *cobra.Command, o *clusterOptions) error {
 	ctx := command.Context()
 	request, dests, err := p.clusterRequest(o)
 	if err != nil {
-		return cli.Usage(err)
+		return p.wayOf(command, &access{final: route.FinalIsMachine}).completeError(cli.Usage(err))
 	}
 	access, err := p.newAccess(route.FinalIsMachine)
 	if err != nil {
@@ -81,8 +81,9 @@ func (p *plugin) runCluster(command *cobra.Command, o *clusterOptions) error {
 		access.route, err = access.router.ResolveWithoutCluster()
 		request.Access = access.toMachines(dests)
 	}
+	way := p.wayOf(command, access)
 	if err != nil {
-		return err
+		return way.completeError(err)
 	}
 	if !o.keepKubeconfig {
 		request.Local = teardown.Local{Kubeconfigs: p.kube.Files(), InstallDir: o.installDir, RouteOf: access.routesBeside(target)}
@@ -94,17 +95,18 @@ func (p *plugin) runCluster(command *cobra.Command, o *clusterOptions) error {
 	local, isLocal := errors.AsType[*teardown.LocalError](err)
 	switch {
 	case errors.Is(err, teardown.ErrWrongID):
-		return cli.Hint(cli.Usage(fmt.Errorf("%s is not the ID of the cluster at %s (context %q); nothing was changed", p.id, target.Address(), target.Name)), showClusterID)
+		return cli.Hint(cli.Usage(fmt.Errorf("%s is not the ID of the cluster at %s (context %q); nothing was changed", p.id, target.Address(), target.Name)), "%s", way.complete(showClusterID))
 	case isLocal:
 		return cli.Hint(fmt.Errorf("%w; nothing was changed", local), "mend that, or add --keep-kubeconfig")
 	case errors.Is(err, teardown.ErrNoRecord):
 		return cli.Usage(noTarget)
 	case err != nil:
-		return access.explainAPI(target, err)
+		return way.completeError(access.explainAPI(target, err))
 	}
 	defer facts.Close()
 	return p.carryOut(ctx, teardown.NewPlan(facts), job{
-		scope: scopeCluster, parallel: o.parallel, preflight: time.Since(started), later: laterCommand(ctx, command, request.Access, access.route),
+		scope: scopeCluster, parallel: o.parallel, preflight: time.Since(started), way: way,
+		later: laterCommand(ctx, command, request.Access, access.route),
 	})
 }
 

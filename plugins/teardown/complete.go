@@ -19,16 +19,19 @@ func (p *plugin) completions() completion.Sources {
 	machine := completion.First(completion.Machines(&p.route))
 	return completion.Sources{
 		Kube: p.kube, Route: &p.route,
-		Args:  map[string]completion.Source{"node": p.completeNode, "host": machine, "verify": machine},
+		Args:  map[string]completion.Source{"node": p.completeNode, "drain": p.completeNode, "host": machine, "verify": machine},
 		Flags: map[string]completion.Source{"allow": completeAllow, "selector": p.completeLabel, "ssh-host": p.completeSSHHost},
 	}
 }
 
 func completeAllow(_ context.Context, r completion.Request) completion.Reply {
-	if r.Command.Name() != "node" {
-		return completion.InList(r.Typed, []string{string(teardown.DiskFull)})
+	switch r.Command.Name() {
+	case "node":
+		return completion.InList(r.Typed, codeNames(teardown.Allowable()))
+	case "drain":
+		return completion.InList(r.Typed, codeNames(drainAllows()))
 	}
-	return completion.InList(r.Typed, codeNames(teardown.Allowable()))
+	return completion.InList(r.Typed, []string{string(teardown.DiskFull)})
 }
 
 func (p *plugin) completeNode(ctx context.Context, r completion.Request) completion.Reply {
@@ -78,7 +81,9 @@ func (p *plugin) completeSSHHost(ctx context.Context, r completion.Request) comp
 // listNodes takes the way that the command would, and gives nothing where that fails.
 func (p *plugin) listNodes(ctx context.Context, r completion.Request) []metav1.PartialObjectMetadata {
 	final := route.FinalIsMachine
-	if skipHost, _ := r.Command.Flags().GetBool("skip-host"); skipHost {
+	skipsHost, _ := r.Command.Flags().GetBool("skip-host")
+	reboots, _ := r.Command.Flags().GetBool("reboot")
+	if skipsHost || r.Command.Name() == "drain" && !reboots {
 		final = route.FinalIsBastion
 	}
 	access, err := p.newAccess(final)

@@ -18,6 +18,7 @@ import (
 func (p *plugin) addRunFlags(command *cobra.Command, timeoutUsage string) {
 	flags := command.Flags()
 	flags.BoolVar(&p.dryRun, "dry-run", false, "Print the plan, and change nothing")
+	flags.BoolVar(&p.verbose, "verbose", false, "List every item and step of the plan")
 	flags.BoolVarP(&p.yes, "yes", "y", false, "Do not ask; needed without a terminal")
 	flags.Var(&p.timeout, "timeout", timeoutUsage)
 }

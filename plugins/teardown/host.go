@@ -78,7 +78,7 @@ func (p *plugin) runHost(command *cobra.Command, o *hostOptions, dest string) er
 	}
 	defer facts.Close()
 	return p.carryOut(ctx, teardown.NewPlan(facts), job{
-		scope: scopeHost, preflight: time.Since(started),
+		scope: scopeHost, preflight: time.Since(started), way: p.wayOf(command, access),
 		later: func(teardown.NodePlan) string { return hostCommandLine(command, access.route, way.Dest, "") },
 	})
 }

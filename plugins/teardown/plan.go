@@ -2,14 +2,17 @@ package teardown
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/kubectl-belay/belay/pkg/teardown"
 	"github.com/kubectl-belay/belay/plugins/internal/console"
 )
 
-const indent = "  "
+const (
+	indent = "  "
+	// mostPodsNamed is for a plan in brief, which counts any more.
+	mostPodsNamed = 5
+)
 
 // detail is how much of a plan is printed.
 type detail int
@@ -30,7 +33,7 @@ func (t *table) add(action string, lines ...string) {
 
 func printPlan(out *console.Stream, plan *teardown.Plan, j job, level detail) {
 	if plan.Cluster != nil {
-		printClusterPlan(out, plan, j)
+		printClusterPlan(out, plan, j, level)
 	} else {
 		printNodePlans(out, plan, j, level)
 	}
@@ -38,6 +41,7 @@ func printPlan(out *console.Stream, plan *teardown.Plan, j job, level detail) {
 		out.Printf("Steps, in their order:\n")
 		out.Table(indent, stepRows(plan.Steps))
 	}
+	printWarnings(out, plan.Warnings)
 }
 
 // stepRows puts the steps that follow each other on one node together.
@@ -58,6 +62,9 @@ func printNodePlans(out *console.Stream, plan *teardown.Plan, j job, level detai
 	for _, node := range plan.Nodes {
 		name := out.Strong(node.Name)
 		switch {
+		case !node.Done.IsZero():
+			out.Printf("%s %s.\n", name, doneBefore(node, j))
+			continue
 		case node.Absent && !node.TornDown.IsZero():
 			out.Printf("%s was torn down on %s.\n", name, moment(node.TornDown))
 		case node.Absent && j.scope == scopeCluster:
@@ -81,18 +88,25 @@ func printNodePlans(out *console.Stream, plan *teardown.Plan, j job, level detai
 func planRows(node teardown.NodePlan, plan *teardown.Plan, j job, level detail) table {
 	var rows table
 	pods := func(names []string) []string {
-		if level == inBrief && len(names) > 5 {
+		if level == inBrief && len(names) > mostPodsNamed {
 			return []string{console.Count(len(names), "pod")}
 		}
 		return names
 	}
+	if node.Away {
+		rows.add("resume", "an earlier run")
+		rows.addReturn(node, plan, j)
+		return rows
+	}
 	if j.scope == scopeNodes {
 		rows.add("cordon", "the Node")
 	}
+	rows.add("surge", pods(node.Surge)...)
 	rows.add("evict", pods(node.Evict)...)
 	rows.add("wait", prefixed("for ", node.Waits)...)
 	rows.addEtcd(node.Etcd)
 	switch machine := node.Machine; {
+	case !j.goal.Removes():
 	case node.Skipped != "":
 		rows.add("skip", node.Skipped)
 	case j.skipHost:
@@ -115,9 +129,10 @@ func planRows(node teardown.NodePlan, plan *teardown.Plan, j job, level detail) 
 		rows.addReboot(node, plan)
 		rows.add("keep", keptLines(machine.Keep)...)
 	}
-	if j.scope == scopeNodes {
+	if j.scope == scopeNodes && j.goal.Removes() {
 		rows.add("delete", "the Node")
 	}
+	rows.addReturn(node, plan, j)
 	for _, blocker := range plan.Allowed {
 		if blocker.Node == node.Name {
 			rows.add("accept", string(blocker.Code)+": "+blocker.Message)
@@ -128,7 +143,7 @@ func planRows(node teardown.NodePlan, plan *teardown.Plan, j job, level detail) 
 
 func (t *table) addReboot(node teardown.NodePlan, plan *teardown.Plan) {
 	left := node.Machine.UntilReboot
-	reboots := slices.Contains(plan.Steps, teardown.PlannedStep{Step: teardown.StepReboot, Node: node.Name})
+	reboots := hasStep(plan, node, teardown.StepReboot)
 	switch {
 	case reboots && len(left) > 0:
 		t.add("reboot", inLines("the machine, which removes "+countItems(left))...)

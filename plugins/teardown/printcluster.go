@@ -15,7 +15,7 @@ import (
 )
 
 // printClusterPlan puts the cluster's own steps round those of its machines, in the order of the run.
-func printClusterPlan(out *console.Stream, plan *teardown.Plan, j job) {
+func printClusterPlan(out *console.Stream, plan *teardown.Plan, j job, level detail) {
 	cluster, name := plan.Cluster, out.Strong(subject(plan))
 	if !cluster.TornDown.IsZero() {
 		out.Printf("The %s was torn down on %s.\n", name, moment(cluster.TornDown))
@@ -39,7 +39,7 @@ func printClusterPlan(out *console.Stream, plan *teardown.Plan, j job) {
 	out.Printf("Plan for %s:\n", name)
 	out.Table(indent, before)
 
-	printNodePlans(out, plan, j, inFull)
+	printNodePlans(out, plan, j, level)
 
 	after.add("retire", credentialLines(cluster.Retire)...)
 	after.add("keep", credentialLines(cluster.Keep)...)

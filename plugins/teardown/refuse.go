@@ -9,12 +9,12 @@ import (
 	"github.com/kubectl-belay/belay/plugins/internal/cli"
 )
 
-func (p *plugin) refuse(plan *teardown.Plan) error {
-	return errors.Join(p.printJSON(resultRefused, plan, teardown.Summary{}), p.explainBlockers(plan))
+func (p *plugin) refuse(plan *teardown.Plan, j job) error {
+	return errors.Join(p.printJSON(resultRefused, plan, teardown.Summary{}), p.explainBlockers(plan, j))
 }
 
 // explainBlockers gives a single blocker the form of any other error, and several a table.
-func (p *plugin) explainBlockers(plan *teardown.Plan) error {
+func (p *plugin) explainBlockers(plan *teardown.Plan, j job) error {
 	if len(plan.Blockers) == 1 {
 		only := plan.Blockers[0]
 		if strings.HasPrefix(only.Hint, "--") {
@@ -22,7 +22,11 @@ func (p *plugin) explainBlockers(plan *teardown.Plan) error {
 		}
 		return cli.Hint(fmt.Errorf("%w; nothing was changed", plan.Blocked()), "%s", only.Hint)
 	}
-	p.Err.Printf("%s %s cannot be torn down yet; nothing was changed\n", p.Err.Bad("error:"), subject(plan))
+	done := "torn down"
+	if !j.goal.Removes() {
+		done = "drained"
+	}
+	p.Err.Printf("%s %s cannot be %s yet; nothing was changed\n", p.Err.Bad("error:"), subject(plan), done)
 	p.Err.Table(indent, blockerRows(plan.Blockers))
 	return statusRefused
 }

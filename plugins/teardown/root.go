@@ -31,6 +31,7 @@ type plugin struct {
 	yes     bool
 	id      confirmID
 	trace   bool
+	verbose bool
 	// backup is absolute, so that a record of it holds from anywhere.
 	backup cli.Path
 }
@@ -49,6 +50,7 @@ Exit status: 0 done and verified; 1 stopped part-way, or leftovers were found;
 2 bad usage; 3 refused, and nothing was changed.`,
 		Example: `  kubectl teardown node node1 --dry-run
   kubectl teardown node node1 --force
+  kubectl teardown drain -l pool=web --reboot --surge
   kubectl teardown cluster --dry-run
   kubectl teardown host node1
   kubectl teardown verify node1`,
@@ -60,11 +62,12 @@ Exit status: 0 done and verified; 1 stopped part-way, or leftovers were found;
 			if meant := cli.ClosestCommand(root, args[0]); meant != "" && meant != "node" {
 				return cli.Hint(err, "did you mean: kubectl teardown %s", meant)
 			}
-			return cli.Hint(err, "use node, cluster, host or verify, as in: kubectl teardown node NAME")
+			return cli.Hint(err, "use node, drain, cluster, host or verify, as in: kubectl teardown node NAME")
 		},
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	root.AddCommand(p.nodeCommand(), p.clusterCommand(), p.hostCommand(), p.verifyCommand(), completion.Command(root.Name(), p.Console))
+	root.AddCommand(p.nodeCommand(), p.drainCommand(), p.clusterCommand(), p.hostCommand(), p.verifyCommand(),
+		completion.Command(root.Name(), p.Console))
 	cli.SetUpRoot(root)
 	if completion.Asked(args) {
 		return completion.Answer(root, args, p.completions())

@@ -24,11 +24,13 @@ const (
 // job is what a command adds to its plan.
 type job struct {
 	scope scope
-	// where completes "Tear down node1".
-	where     string
-	skipHost  bool
-	parallel  int
-	preflight time.Duration
+	// goal, context and then are for scopeNodes.
+	goal          teardown.Goal
+	context, then string
+	way           way
+	skipHost      bool
+	parallel      int
+	preflight     time.Duration
 	// later gives the command for a machine that this run leaves as it is.
 	later func(teardown.NodePlan) string
 }
@@ -60,14 +62,15 @@ func (p *plugin) checkCanConfirm() error {
 // carryOut shows the plan, asks, and applies it.
 func (p *plugin) carryOut(ctx context.Context, plan *teardown.Plan, j job) error {
 	p.Err.Status("")
+	j.way.completePlan(plan)
 	if p.id != "" && plan.ID != "" && string(p.id) != plan.ID {
 		return cli.Hint(cli.Usage(fmt.Errorf("%s is not the ID of %s; nothing was changed", p.id, subject(plan))), "--dry-run shows the plan and the ID")
 	}
 	if p.dryRun && p.output == cli.Text {
-		printPlan(p.Out, plan, j, inFull)
+		printPlan(p.Out, plan, j, p.detail())
 	}
 	if plan.Blocked() != nil {
-		return p.refuse(plan)
+		return p.refuse(plan, j)
 	}
 	if p.dryRun {
 		p.Err.Printf("Nothing blocks this. Nothing was changed.\n")
@@ -94,7 +97,8 @@ func (p *plugin) apply(ctx context.Context, plan *teardown.Plan, j job) error {
 	p.Err.Status("")
 	if late, isBlocked := errors.AsType[*teardown.BlockedError](err); isBlocked {
 		plan.Blockers = late.Blockers
-		return p.refuse(plan)
+		j.way.completePlan(plan)
+		return p.refuse(plan, j)
 	}
 	if stopped, isStopped := errors.AsType[*teardown.StoppedError](err); isStopped && stopped.Step == teardown.StepPreflight {
 		err = fmt.Errorf("the plan could not be checked again: %w; nothing was changed", stopped.Err)
@@ -123,10 +127,11 @@ func (p *plugin) printJSON(r result, plan *teardown.Plan, summary teardown.Summa
 
 func (p *plugin) confirm(ctx context.Context, plan *teardown.Plan, j job) error {
 	if !p.asks() || plan.IsEmpty() {
+		printWarnings(p.Err, plan.Warnings)
 		return nil
 	}
-	printPlan(p.Err, plan, j, inBrief)
-	agreed, err := p.Confirm(ctx, fmt.Sprintf("Tear down %s%s?", subject(plan), j.where))
+	printPlan(p.Err, plan, j, p.detail())
+	agreed, err := p.Confirm(ctx, question(plan, j))
 	if err != nil {
 		return fmt.Errorf("%w; nothing was changed", err)
 	}
@@ -137,23 +142,23 @@ func (p *plugin) confirm(ctx context.Context, plan *teardown.Plan, j job) error 
 	return nil
 }
 
-func resumeHint(err error, j job) string {
-	const resume = "run the same command again to finish"
-	if hinted, ok := errors.AsType[*teardown.HintError](err); ok {
-		return hinted.Hint + "; then " + resume
-	}
-	stopped, isStopped := errors.AsType[*teardown.StoppedError](err)
-	_, interrupted := errors.AsType[cli.Interrupt](err)
+func question(plan *teardown.Plan, j job) string {
 	switch {
-	case !isStopped || interrupted:
-	case stopped.Step == teardown.StepUnmount:
-		return "no data was deleted; release the mount, or reboot the machine, then " + resume
-	case stopped.Step == teardown.StepContainers && j.scope != scopeHost:
-		return resume + ", with a longer --timeout or a shorter --grace-period if a pod is slow"
-	case stopped.Step == teardown.StepBackup:
-		return "nothing is deleted without its backup; mend that, then " + resume
+	case j.scope != scopeNodes:
+		return "Tear down " + subject(plan) + "?"
+	case j.goal == teardown.GoalDrain:
+		return fmt.Sprintf("Drain %s in context %q?", subject(plan), j.context)
+	case j.goal == teardown.GoalReboot:
+		return fmt.Sprintf("Drain and reboot %s in context %q?", subject(plan), j.context)
 	}
-	return resume
+	return fmt.Sprintf("Tear down %s from context %q?", subject(plan), j.context)
+}
+
+func (p *plugin) detail() detail {
+	if p.verbose {
+		return inFull
+	}
+	return inBrief
 }
 
 // subject names the plan's nodes, or counts them if they are many.

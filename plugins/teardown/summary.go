@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"al.essio.dev/pkg/shellescape"
-
 	"github.com/kubectl-belay/belay/pkg/teardown"
 	"github.com/kubectl-belay/belay/plugins/internal/console"
 )
@@ -16,11 +14,16 @@ func (p *plugin) printSummary(plan *teardown.Plan, summary teardown.Summary, j j
 		node, name := plan.Nodes[i], out.Strong(outcome.Node)
 		switch outcome.State {
 		case teardown.StateDone:
-			p.printDone(node, outcome, plan, j)
+			if j.goal.Removes() && !node.Away && node.Done.IsZero() {
+				p.printDone(node, outcome, plan, j)
+			} else {
+				printMaintained(out, node, outcome, plan, j)
+			}
 		case teardown.StateAbsent:
 			printAbsent(out, node, outcome, j)
 		case teardown.StateStopped:
 			out.Printf("%s %s stopped at %s.\n", out.Bad("✗"), name, outcome.Step)
+			printNotes(out, outcome.Notes)
 		case teardown.StateCordoned:
 			out.Printf("%s %s is cordoned, and was not started.\n", out.Warn("!"), name)
 		case teardown.StateUntouched:
@@ -31,10 +34,16 @@ func (p *plugin) printSummary(plan *teardown.Plan, summary teardown.Summary, j j
 				out.Printf(indent+"Once it can be reached: %s\n", j.later(node))
 			}
 		}
-		if outcome.CanUncordon && j.scope == scopeNodes {
-			out.Printf(indent+"To keep it instead: kubectl uncordon %s\n", shellescape.Quote(outcome.Node))
+		printMarks(out, outcome, j)
+		switch uncordon := j.way.kubectl("uncordon", outcome.Node); {
+		case !outcome.CanUncordon || j.scope != scopeNodes:
+		case j.goal.Removes():
+			out.Printf(indent+"To keep it instead: %s\n", uncordon)
+		default:
+			out.Printf(indent+"To put it back to work: %s\n", uncordon)
 		}
 	}
+	printWorkloads(out, summary.Workloads, p.detail())
 	switch {
 	case j.scope == scopeCluster:
 		printClusterSummary(out, plan, summary, stopped)
@@ -91,6 +100,8 @@ func (p *plugin) printDone(node teardown.NodePlan, outcome teardown.Outcome, pla
 		removed = append(removed, "the etcd member "+outcome.Member)
 	}
 	switch {
+	case outcome.Replacement != "":
+		out.Printf("%s %s is torn down, and replaced by the new Node %s.\n", out.Good("✓"), name, outcome.Replacement)
 	case j.skipHost:
 		out.Printf("%s %s is out of the cluster. Its machine was left as it is.\n", out.Good("✓"), name)
 		outcome.Notes = append(outcome.Notes, "Its kubelet may register the Node again when it next starts. To clean the machine: "+j.later(node))
@@ -117,7 +128,7 @@ func (p *plugin) printDone(node teardown.NodePlan, outcome teardown.Outcome, pla
 		}
 	}
 	printNotes(out, outcome.Notes)
-	if len(outcome.UntilReboot) > 0 {
+	if len(outcome.UntilReboot) > 0 && outcome.Replacement == "" {
 		printRebootHint(out, node, j)
 	}
 }

@@ -57,6 +57,7 @@ func sortItems(text string, item *regexp.Regexp) string {
 var (
 	textItem = regexp.MustCompile(`^ +(container|cgroup|mount|path|firewall|link|namespace) `)
 	jsonItem = regexp.MustCompile(`^ +\{"kind": "(container|cgroup|mount|path|firewall|link|namespace)"`)
+	keptPath = regexp.MustCompile(`(?m) /\S+ \(.*\)$`)
 	// jsonPair is an object of one or two strings, which gets one line.
 	jsonPair = regexp.MustCompile(`\{\n +("\w+": ".*")(?:(,)\n +("\w+": ".*"))?\n +\},?`)
 )
@@ -65,9 +66,15 @@ var (
 func expectGoldenPlan(t *testing.T, name string, args ...string) {
 	t.Helper()
 	args = slices.Concat(args, []string{"--dry-run"})
-	text := expect.OK(t, teardown(t, args...))
+	brief := expect.OK(t, teardown(t, args...))
+	text := expect.OK(t, teardown(t, slices.Concat(args, []string{"--verbose"})...))
 	document := expect.OK(t, teardown(t, append(args, "-o", "json")...))
 	expect.Equal(t, json.Valid([]byte(document)), true)
+	// The short plan counts what goes, and names all that is kept.
+	expect.Lacks(t, brief, "Steps", "path /")
+	for _, kept := range keptPath.FindAllString(text, -1) {
+		expect.Contains(t, brief, kept)
+	}
 	for file, got := range map[string]string{
 		"testdata/plans/" + name + ".txt":      sortItems(steady(text)+"\n\n", textItem),
 		"testdata/plans/" + name + ".json.txt": sortItems(jsonPair.ReplaceAllString(steady(document), "{$1$2$3}")+"\n", jsonItem),

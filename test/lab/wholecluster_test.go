@@ -66,7 +66,7 @@ func TestNodeWithFlannelAndLocalPathJoinsAgainAndServesItsDataAcrossNodes(t *tes
 	before := fetch()
 	expect.Contains(t, before, "site-")
 
-	expect.Exit(t, teardown(t, "node", "node1", "--dry-run"), 3, "local-volume", "link flannel.1", "chain FLANNEL-POSTRTG", "chain KUBE-SVC-")
+	expect.Exit(t, teardown(t, "node", "node1", "--dry-run", "--verbose"), 3, "local-volume", "link flannel.1", "chain FLANNEL-POSTRTG", "chain KUBE-SVC-")
 	result := expect.Exit(t, teardown(t, "node", "node1", "--yes", "--allow", "local-volume"), 0, "torn down and verified", "/var/local-path/pvc-")
 	expect.Lacks(t, result.Output, "note:")
 	expectClean(t, "node1")
@@ -88,7 +88,7 @@ func TestClusterIsTornDownAndInstalledAgain(t *testing.T) {
 
 		before := fingerprint(t, "cp1") + fingerprint(t, "node1")
 		expect.Error(t, teardown(t, "cluster", "--confirm", "00000000"), 2, "00000000 is not the ID of the cluster", "--dry-run")
-		expect.OK(t, teardown(t, "cluster", "--dry-run"), "Plan for cluster "+id, "the LoadBalancer Service default/front", "2 workers, then 1 control plane",
+		expect.OK(t, teardown(t, "cluster", "--dry-run", "--verbose"), "Plan for cluster "+id, "the LoadBalancer Service default/front", "2 workers, then 1 control plane",
 			"the PersistentVolume data (default/data, /var/data on node1)", "evict   default/hooked", "path /var/lib/etcd/member",
 			`the context "kubernetes-admin@kubernetes" in ~/.kube/config`, "--confirm "+id)
 		expect.Equal(t, fingerprint(t, "cp1")+fingerprint(t, "node1"), before)

@@ -101,7 +101,7 @@ func TestPreflightFindsEveryBlockerAtOnce(t *testing.T) {
 	expect.Exit(t, u.teardown("old"), 3, "error: old cannot be torn down yet; nothing was changed", "default/bare would not be recreated",
 		"default/second fits no other node (1 short of cpu, 1 tainted)", "default/data lives in /var/data on old", "--allow local-volume")
 	lifted := []string{"old", "--force", "--delete-emptydir-data", "--disable-eviction", "--allow", "local-volume,no-capacity"}
-	expect.OK(t, u.teardown(append(lifted, "--dry-run")...), "default/bare", "accept  local-volume", "Nothing blocks this")
+	expect.OK(t, u.teardown(append(lifted, "--dry-run", "--verbose")...), "default/bare", "accept  local-volume", "Nothing blocks this")
 	// What two nodes hold must fit without either.
 	expect.Contains(t, strings.Join(u.blockers("old", "spare"), "\n"), "no-capacity default/big", "no-capacity default/resident")
 	expect.Equal(t, expect.OK(t, u.sh(state)), before)

@@ -51,6 +51,7 @@ func TestDocumentedCodesAreTheRealOnes(t *testing.T) {
 	for _, c := range []struct{ page, heading, folder, typeName string }{
 		{"docs/kubeconfig-audit.md", "Findings", "pkg/audit/internal/model", "Code"},
 		{"docs/teardown.md", "Blockers", "pkg/teardown/internal/model", "Code"},
+		{"docs/teardown-maintenance.md", "Warnings", "pkg/teardown/internal/model", "WarningCode"},
 		{"docs/bastion.md", "check", "plugins/bastion", "code"},
 	} {
 		t.Run(c.heading, func(t *testing.T) {

@@ -47,6 +47,12 @@ func NeverAllows(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod, lost int
 	return err == nil && expected-lost <= needed
 }
 
+// AllowsAfterSurge says whether one more healthy pod than its workload asks for would be enough for the budget.
+func AllowsAfterSurge(budget *policyv1.PodDisruptionBudget) bool {
+	least := budget.Spec.MinAvailable
+	return least == nil || least.Type == intstr.String || least.IntVal <= budget.Status.ExpectedPods
+}
+
 // Lifting says who removes the budget during a drain, and when. It is "" where nobody is known to.
 func Lifting(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) string {
 	switch {

@@ -35,12 +35,22 @@ type Drain struct {
 	Only func(*corev1.Pod) bool
 	// Admit sees the pods of each look before any is evicted, and may stop the drain.
 	Admit func(context.Context, []*corev1.Pod) error
+	// Gate, if set, may hold each eviction back.
+	Gate Gate
 	// Report hears all that the drain is waiting for. Pods that are stopping are routine.
 	Report await.Report
 	// Note hears what the drain has left, or could not find out.
 	Note func(string)
 
 	requests chan struct{}
+}
+
+// Gate decides when a pod may go. It is called concurrently.
+type Gate interface {
+	// Ask says what must happen first, or gives "". confirms is the Drain's.
+	Ask(ctx context.Context, pod *corev1.Pod, confirms bool) (waitingFor string, err error)
+	// Tell follows each "", and says whether the API server has accepted the eviction.
+	Tell(pod *corev1.Pod, evicted bool)
 }
 
 // Run gives the number of pods that it evicted.

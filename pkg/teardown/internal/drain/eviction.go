@@ -40,6 +40,19 @@ func (d *Drain) evict(ctx context.Context, pod *corev1.Pod, waits *waits) error 
 
 // tryEviction gives "" once the pod is on its way out.
 func (d *Drain) tryEviction(ctx context.Context, pod *corev1.Pod) (waitingFor string, err error) {
+	if d.Gate == nil {
+		return d.askServer(ctx, pod)
+	}
+	waitingFor, err = d.Gate.Ask(ctx, pod, d.Confirms)
+	if waitingFor != "" || err != nil {
+		return waitingFor, err
+	}
+	waitingFor, err = d.askServer(ctx, pod)
+	d.Gate.Tell(pod, waitingFor == "" && err == nil)
+	return waitingFor, err
+}
+
+func (d *Drain) askServer(ctx context.Context, pod *corev1.Pod) (waitingFor string, err error) {
 	d.requests <- struct{}{}
 	defer func() { <-d.requests }()
 	err = d.request(ctx, pod)

@@ -18,7 +18,29 @@ func ControllerKind(pod *corev1.Pod) string {
 	if controller := metav1.GetControllerOf(pod); controller != nil {
 		return controller.Kind
 	}
+	if IsSurged(pod) {
+		return "Deployment"
+	}
 	return ""
+}
+
+// SurgedLabel marks a pod that has been taken out of its ReplicaSet, so that its replacement starts first.
+const SurgedLabel = "belay/surged"
+
+// SurgedFrom gives the name of such a pod's Deployment.
+func SurgedFrom(pod *corev1.Pod) (deployment string, isSurged bool) {
+	for _, owner := range pod.OwnerReferences {
+		if owner.Kind == "Deployment" && pod.Labels[SurgedLabel] != "" {
+			return owner.Name, true
+		}
+	}
+	return "", false
+}
+
+// IsSurged is true of such a pod.
+func IsSurged(pod *corev1.Pod) bool {
+	_, isSurged := SurgedFrom(pod)
+	return isSurged
 }
 
 // Stays is true of DaemonSet and mirror pods. Evicting them is no use: they go with the machine.

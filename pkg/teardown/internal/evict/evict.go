@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/drain"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/inventory"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/keepup"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/kube"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/rules"
@@ -24,8 +25,12 @@ type Evictor struct {
 	Policy  model.Policy
 	Volumes []*corev1.PersistentVolume
 	// Only, if set, chooses the pods. The others are left to stop with the machine.
-	Only   func(*corev1.Pod) bool
-	Report func(model.Event)
+	Only func(*corev1.Pod) bool
+	// Keeper, if set, holds back the evictions that would take an app down.
+	Keeper *keepup.Keeper
+	// NodesStay says that no Node is deleted afterwards, and no machine cleaned.
+	NodesStay bool
+	Report    func(model.Event)
 }
 
 // Cordon keeps new pods off the node.
@@ -41,7 +46,10 @@ func (e Evictor) Cordon(ctx context.Context, job *wipe.Job) error {
 	return nil
 }
 
-// Evict removes the node's pods.
+// undoTimeout is what undoing a node's surges gets, after Ctrl-C too.
+const undoTimeout = time.Minute
+
+// Evict removes the node's pods. If that fails, it undoes their surges.
 func (e Evictor) Evict(ctx context.Context, job *wipe.Job) error {
 	before := job.Outcome.Evicted
 	err := e.withDrain(ctx, job, model.StepEvict, func(ctx context.Context, d *drain.Drain) error {
@@ -49,10 +57,23 @@ func (e Evictor) Evict(ctx context.Context, job *wipe.Job) error {
 		job.Outcome.Evicted = max(job.Outcome.Evicted, before+evicted)
 		return err
 	})
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) && job.Node.Machine.Visited {
+	timedOut := err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded)
+	if timedOut && e.Keeper != nil {
+		err = e.Keeper.ExplainTimeout(err, job.Node.Pods)
+	}
+	if err != nil && e.Keeper != nil {
+		e.undoSurges(ctx, job)
+	}
+	if timedOut && job.Node.Machine.Visited {
 		return job.Login.BlameStuckProcess(context.WithoutCancel(ctx), err)
 	}
 	return err
+}
+
+func (e Evictor) undoSurges(ctx context.Context, job *wipe.Job) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
+	defer cancel()
+	job.Outcome.Notes = append(job.Outcome.Notes, e.Keeper.Undo(ctx, job.Node.Pods)...)
 }
 
 // AwaitDetach waits for the evicted pods' volumes to leave the node.
@@ -98,6 +119,12 @@ func (e Evictor) withDrain(
 			}
 		},
 	}
+	if e.Keeper != nil {
+		d.Gate = e.Keeper
+	}
+	if !d.Confirms && e.NodesStay {
+		d.Note("Its kubelet is silent, so its pods are not known to have stopped.")
+	}
 	if !d.Confirms {
 		return act(ctx, d)
 	}
@@ -111,7 +138,7 @@ func (e Evictor) withDrain(
 	}
 	job.Node.Object = silent.node
 	unfenced := rules.Unfenced(job.Node)
-	if e.Policy.SkipHost && len(unfenced) > 0 && !model.Allows(e.Policy.Allow, model.NodeUnfenced) {
+	if e.Policy.SkipHost && !e.NodesStay && len(unfenced) > 0 && !model.Allows(e.Policy.Allow, model.NodeUnfenced) {
 		return model.Late(unfenced[0])
 	}
 	return e.withDrain(ctx, job, step, act)
@@ -134,7 +161,7 @@ func (e Evictor) admit(ctx context.Context, job *wipe.Job, pods []*corev1.Pod) e
 	}
 	job.Node.Pods = pods
 	blockers := rules.Pods(pods, e.Policy)
-	if job.Node.Machine.Visited {
+	if job.Node.Machine.Visited && !e.NodesStay {
 		unsafe, err := job.Login.Save(context.WithoutCancel(ctx), job.Node.Claims(e.Volumes))
 		if err != nil {
 			return err

@@ -75,6 +75,14 @@ func removingCp1(change func(s *node.Snapshot, planes *node.ControlPlanes)) flow
 	})
 }
 
+func rebootingCp1(change func(planes *node.ControlPlanes)) flow.Decision {
+	return removingCp1(func(s *node.Snapshot, planes *node.ControlPlanes) {
+		change(planes)
+		s.Goal = model.GoalReboot
+		s.Turns.ControlPlanes = map[string]node.ControlPlanes{"cp1": *planes}
+	})
+}
+
 func cleaning(change func(s *host.Snapshot, m *inventory.Machine)) flow.Decision {
 	s := host.Snapshot{Node: inventory.Node{Name: "node1", Machine: worker("node1").Machine}}
 	change(&s, &s.Node.Machine)
@@ -174,6 +182,12 @@ func ofControlPlanes() []row {
 			p.Etcd.Members[2].Healthy = false
 			s.Nodes, p.Members["cp3"] = append(s.Nodes, controlPlane("cp3")), p.Etcd.Members[2:]
 		}), ""},
+		{"a reboot of one of three", rebootingCp1(func(planes) {}), ""},
+		{"a reboot while another is down", rebootingCp1(func(p planes) { p.Etcd.Members[2].Healthy = false }), "etcd-quorum: bring cp3 back"},
+		{"a reboot of one of two", rebootingCp1(func(p planes) { p.Etcd.Members = p.Etcd.Members[:2] }), "etcd-quorum: 1 of 2 voters"},
+		{"a reboot of the one that is down", rebootingCp1(func(p planes) { p.Etcd.Members[0].Healthy = false }), ""},
+		{"a reboot of the last", rebootingCp1(func(p planes) { *p = node.ControlPlanes{} }), "last-control-plane: without --reboot"},
+		{"a drain of the last", removingCp1(func(s snapshot, p planes) { *p, s.Goal = node.ControlPlanes{}, model.GoalDrain }), ""},
 		{"two members fit", removingCp1(func(_ snapshot, p planes) { p.Members["cp1"] = p.Etcd.Members[:2] }), "etcd-quorum: both fit cp1"},
 		{"etcd is silent", removingCp1(func(_ snapshot, p planes) { p.EtcdFailure = errors.New("mute") }), "etcd-quorum: mute"},
 		{"the last", removingCp1(func(_ snapshot, p planes) { *p = node.ControlPlanes{} }), "last-control-plane: teardown cluster"},

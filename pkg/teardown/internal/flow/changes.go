@@ -110,6 +110,11 @@ func effectsOf(plan model.Plan) effects {
 			found.add(node.Name, kind, "keep", fmt.Sprintf("%s (%s)", kept.Path, kept.Reason))
 		}
 	}
+	for _, warning := range plan.Warnings {
+		if warning.Code == model.WarnOutage {
+			found.add(warning.Node, "", "cause an outage of", warning.Object)
+		}
+	}
 	for _, accepted := range plan.Allowed {
 		// Each volume and endpoint is a loss of its own, but the pods that fit nowhere change their names.
 		kind := accepted.Object

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -34,7 +35,7 @@ func managedPod(name, node string) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: "default", Name: name, UID: types.UID("uid-" + name),
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Controller: new(true)}},
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: name, Controller: new(true)}},
 		},
 		Spec:   corev1.PodSpec{NodeName: node},
 		Status: corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: "True"}}},
@@ -83,6 +84,11 @@ func (a *fakeAPI) answer(request *http.Request) runtime.Object {
 	steps := strings.Split(strings.TrimSuffix(request.URL.Path, "/eviction"), "/")
 	kind, name := steps[len(steps)-2], steps[len(steps)-1]
 	removes := request.Method == http.MethodDelete || request.Method == http.MethodPost
+	for _, n := range a.nodes {
+		if m := a.machines[n.Name]; m.reboots > 0 && !m.isDown && time.Now().After(m.noticedAt) {
+			n.Status.NodeInfo.BootID = m.files["/proc/sys/kernel/random/boot_id"]
+		}
+	}
 	switch {
 	case name == "selfsubjectaccessreviews":
 		return &authorizationv1.SelfSubjectAccessReview{Status: authorizationv1.SubjectAccessReviewStatus{Allowed: true}}
@@ -110,6 +116,12 @@ func (a *fakeAPI) answer(request *http.Request) runtime.Object {
 		node := strings.TrimPrefix(request.URL.Query().Get("fieldSelector"), "spec.nodeName=")
 		elsewhere := func(p corev1.Pod) bool { return node != "" && p.Spec.NodeName != node }
 		return &corev1.PodList{Items: slices.DeleteFunc(values(a.pods), elsewhere)}
+	case kind == "nodes" && request.Method == http.MethodPatch && a.node(name) != nil:
+		// For the fields that a teardown sets, a merge patch is a partial Node.
+		if err := json.NewDecoder(request.Body).Decode(a.node(name)); err != nil {
+			a.t.Error(err)
+		}
+		return a.node(name)
 	case kind == "nodes":
 		return take(&a.nodes, name, removes)
 	case kind == "pods":
@@ -118,6 +130,15 @@ func (a *fakeAPI) answer(request *http.Request) runtime.Object {
 		return take(&a.services, name, removes)
 	}
 	return nil
+}
+
+func (a *fakeAPI) node(name string) *corev1.Node {
+	found, _ := take(&a.nodes, name, false).(*corev1.Node)
+	return found
+}
+
+func (a *fakeAPI) hasPodOn(node string) bool {
+	return slices.ContainsFunc(a.pods, func(p *corev1.Pod) bool { return p.Spec.NodeName == node })
 }
 
 func values[T any](pointers []*T) []T {

@@ -31,6 +31,12 @@ type fakeMachine struct {
 	written                            map[string]int
 	kubelet, container, mounted, chain bool
 	claim                              string
+
+	reboots, replacements int
+	// staysDown makes a reboot leave it down.
+	staysDown, isDown bool
+	// noticedAt is when its Node learns of the last reboot.
+	noticedAt time.Time
 }
 
 func (m *fakeMachine) write(file, content string) {
@@ -138,6 +144,8 @@ func (m *fakeMachine) act(act remote.Act, args []string) {
 				delete(m.files, file)
 			}
 		}
+	case remote.RebootMachine:
+		m.reboot()
 	case remote.StopUnit:
 		m.kubelet = false
 	case remote.ContainerdDeleteContainers:

@@ -54,7 +54,7 @@ func Apply(ctx context.Context, shown Flow, logins *wipe.Logins, pace model.Pace
 		blockers = changes(before, now, pace.Unreviewed)
 	}
 	if len(blockers) == 0 {
-		blockers = claim(ctx, now, logins)
+		blockers = Claim(ctx, now, logins)
 	}
 	if len(blockers) > 0 {
 		return Result{Plan: before.Plan}, &model.BlockedError{Blockers: blockers}
@@ -67,8 +67,8 @@ func Apply(ctx context.Context, shown Flow, logins *wipe.Logins, pace model.Pace
 	return Result{now.Plan, summary}, err
 }
 
-// claim takes every machine before the first step, so that none is found wanting half way.
-func claim(ctx context.Context, d Decision, logins *wipe.Logins) []model.Blocker {
+// Claim takes every machine before the first step, so that none is found wanting half way.
+func Claim(ctx context.Context, d Decision, logins *wipe.Logins) []model.Blocker {
 	blockers := make([][]model.Blocker, len(d.Work))
 	var group errgroup.Group
 	group.SetLimit(wipe.MaxLogins)
@@ -96,6 +96,8 @@ func newSummary(d Decision) model.Summary {
 		switch {
 		case slices.Contains(inventory.Names(d.Work), node.Name):
 			outcome.State = model.StateUntouched
+		case !node.Done.IsZero():
+			outcome.State = model.StateDone
 		case node.Skipped != "":
 			outcome.State = model.StateSkipped
 		case node.Machine != nil:

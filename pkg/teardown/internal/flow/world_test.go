@@ -124,6 +124,9 @@ func (w *world) wayTo(_ context.Context, name, _ string) model.Way {
 	return model.Way{Dest: name, Connect: func(context.Context) (model.Machine, error) {
 		w.mutex.Lock()
 		defer w.mutex.Unlock()
+		if w.machines[name].isDown {
+			return nil, errInjected
+		}
 		return fakeLogin{w.machines[name]}, w.call("log in to "+name, false, func() {})
 	}}
 }

@@ -39,6 +39,22 @@ func TestDetourOfVersion1OpensWhole(t *testing.T) {
 	}
 }
 
+func TestTurnOfVersion1OpensWholeAndCountsForAWeek(t *testing.T) {
+	turn := openFixture[Turn](t, "turns", "turn-v1.json")
+	if turn.Stage != StageAway || turn.Workloads[0].Ready != 2 {
+		t.Error(turn)
+	}
+	for age, want := range map[time.Duration]int{6 * 24 * time.Hour: 1, 8 * 24 * time.Hour: 0} {
+		turn.Time = time.Now().Add(-age)
+		if err := store(turnsFolder(turn.Cluster), turn.Node, turn); err != nil {
+			t.Fatal(err)
+		}
+		if got := ReadTurns(turn.Cluster, turn.Goal); len(got) != want {
+			t.Errorf("after %s, it finds %v", age, got)
+		}
+	}
+}
+
 func TestClusterRecordVouchesOnlyForTheMachinesThatItLeft(t *testing.T) {
 	r := openFixture[Cluster](t, clustersFolder, "cluster-v1.json")
 	before, after := r.Started.Unix()-1, r.Started.Unix()+1
@@ -71,7 +87,7 @@ func TestWorkstationRecordOfVersion1OpensWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := ReadNodes(cluster)
-	want := Nodes{"node1": {header{1, cluster}, "node1", "6b1f4d52-0f0c-4f6e-9d0b-3f1f6a1f2c11", map[string]string{"pool": "old"}, time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}}
+	want := Nodes{"node1": {header{1, cluster}, "node1", "6b1f4d52-0f0c-4f6e-9d0b-3f1f6a1f2c11", map[string]string{"pool": "old"}, nil, time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}}
 	if diff := cmp.Diff(want, got, cmp.AllowUnexported(Node{})); diff != "" {
 		t.Error(diff)
 	}

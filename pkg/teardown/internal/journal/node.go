@@ -17,6 +17,7 @@ type Node struct {
 	Node    string            `json:"node"`
 	NodeUID string            `json:"nodeUID"`
 	Labels  map[string]string `json:"labels"`
+	Taints  []corev1.Taint    `json:"taints,omitempty"`
 	Time    time.Time         `json:"time"`
 }
 
@@ -45,7 +46,7 @@ func (n Nodes) Matching(selector labels.Selector) []string {
 
 // WriteNode records a node's teardown.
 func WriteNode(cluster string, node *corev1.Node) error {
-	record := Node{header{version, cluster}, node.Name, string(node.UID), node.Labels, time.Now().UTC()}
+	record := Node{header{version, cluster}, node.Name, string(node.UID), node.Labels, node.Spec.Taints, time.Now().UTC()}
 	return store(nodesFolder(cluster), node.Name, record)
 }
 

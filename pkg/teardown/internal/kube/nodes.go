@@ -2,12 +2,14 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
 )
 
 // ReplacedError means that the Node which the run was for has gone, and another has its name.
@@ -41,9 +43,41 @@ func (a API) CheckNotReplaced(ctx context.Context, node *corev1.Node) error {
 
 // Cordon names the UID, so that it fails on another Node of the same name.
 func (a API) Cordon(ctx context.Context, node *corev1.Node) error {
-	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"unschedulable":true}}`, node.UID)
-	_, err := a.Client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return a.setUnschedulable(ctx, node.Name, string(node.UID), true)
+}
+
+// Uncordon does so too.
+func (a API) Uncordon(ctx context.Context, name, uid string) error {
+	return a.setUnschedulable(ctx, name, uid, false)
+}
+
+func (a API) setUnschedulable(ctx context.Context, name, uid string, value bool) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"unschedulable":%t}}`, uid, value)
+	_, err := a.Client.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
+}
+
+// EditMarks saves what edit does to a Node's labels and taints. The taints are one list, which the
+// cluster's controllers edit too, so the patch names the version that it was made from.
+func (a API) EditMarks(ctx context.Context, node *corev1.Node, edit func(*corev1.Node) (changed bool)) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		now, err := a.Refresh(ctx, node)
+		if err != nil || !edit(now) {
+			return err
+		}
+		var patch struct {
+			Metadata metav1.ObjectMeta `json:"metadata"`
+			Spec     corev1.NodeSpec   `json:"spec"`
+		}
+		patch.Metadata = metav1.ObjectMeta{UID: now.UID, ResourceVersion: now.ResourceVersion, Labels: now.Labels}
+		patch.Spec.Taints = now.Spec.Taints
+		body, err := json.Marshal(patch)
+		if err != nil {
+			return err
+		}
+		_, err = a.Client.CoreV1().Nodes().Patch(ctx, now.Name, types.MergePatchType, body, metav1.PatchOptions{})
+		return err
+	})
 }
 
 // DeleteNode takes one that is gone as deleted, and gives a *ReplacedError for another of the same name.

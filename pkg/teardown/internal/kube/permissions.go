@@ -28,6 +28,8 @@ func (d *Denied) Tolerate(err error, permission string) error {
 // Need is a permission, and the nodes or the namespaces that it is needed for. With none, it is not needed.
 type Need struct {
 	Verb string
+	// Group is empty for the core one.
+	Group string
 	// Resource may have a subresource after a slash.
 	Resource string
 	Places   []string
@@ -61,7 +63,9 @@ func (d *Denied) checkOne(ctx context.Context, api API, need Need) error {
 		return nil
 	}
 	resource, subresource, _ := strings.Cut(need.Resource, "/")
-	wide := authorizationv1.ResourceAttributes{Verb: need.Verb, Resource: resource, Subresource: subresource}
+	wide := authorizationv1.ResourceAttributes{
+		Verb: need.Verb, Group: need.Group, Resource: resource, Subresource: subresource,
+	}
 	allowed, err := api.isAllowed(ctx, wide)
 	if err != nil || allowed {
 		return err

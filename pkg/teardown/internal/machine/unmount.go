@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/mounts"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/remote"
 )
@@ -23,7 +24,10 @@ const (
 func timeoutFor(mounts int) time.Duration { return remote.Timeout + time.Duration(mounts)*mountTimeout }
 
 func stuckMount(point, reason string) error {
-	return fmt.Errorf("%s will not unmount: %s", point, reason)
+	return &model.HintError{
+		Err:  fmt.Errorf("%s will not unmount: %s", point, reason),
+		Hint: "no data was deleted; release the mount, or reboot the machine",
+	}
 }
 
 // Unmount takes every mount out of the tree, and leaves the data of each as it is.

@@ -68,6 +68,13 @@ type Policy struct {
 	DeleteEmptyDirData bool
 	DisableEviction    bool
 	GracePeriod        *int64
+	// Surge starts a Deployment's replacement before its pod goes, where no Ready pod is on a node that stays.
+	Surge bool
+	// WaitForJobs lets the pods of running Jobs end.
+	WaitForJobs bool
+	// IgnoreReplacements evicts a workload's last Ready pod even while a replacement is still starting, and
+	// goes on to the next turn without waiting for the workloads.
+	IgnoreReplacements bool
 	// SkipHost leaves the machines alone.
 	SkipHost       bool
 	IgnoreNotFound bool

@@ -12,6 +12,7 @@ type Plan struct {
 	Nodes               []NodePlan
 	Steps               []PlannedStep
 	Blockers, Allowed   []Blocker
+	Warnings            []Warning
 }
 
 // PlannedStep is a step of a node or, with no Node, of the cluster.
@@ -29,6 +30,9 @@ type NodePlan struct {
 	Absent       bool      `json:"absent,omitempty"`
 	TornDown     time.Time `json:"tornDown,omitzero"`
 	ControlPlane bool      `json:"controlPlane,omitempty"`
+	// Done is when an unfinished run rebooted or replaced the node. Away says that it has left only the return to do.
+	Done time.Time `json:"done,omitzero"`
+	Away bool      `json:"away,omitempty"`
 	// HostID is what `teardown host` would need for a control plane that is left as it is.
 	HostID string `json:"hostID,omitempty"`
 	// Skipped says why the machine of a cluster that goes is left for `teardown host`.
@@ -40,6 +44,8 @@ type NodePlan struct {
 	// Evict lists pods in the order that they go. Stop lists those that end with the machine.
 	Evict []string `json:"evict"`
 	Stop  []string `json:"stop"`
+	// Surge lists those of Evict whose replacements start first.
+	Surge []string `json:"surge,omitempty"`
 	// Waits are what the drain is known to have to wait for. Each completes "wait for".
 	Waits []string `json:"waits,omitempty"`
 	// Notes say what the drain leaves, and what could not be found out.

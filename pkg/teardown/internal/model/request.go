@@ -1,6 +1,7 @@
 package model
 
 import (
+	"context"
 	"errors"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -15,7 +16,32 @@ type Request struct {
 	Names    []string
 	Selector labels.Selector
 	Policy   Policy
+	Goal     Goal
+	// Then, if set, replaces the machine of a node that GoalReplace has torn down. address is the InternalIP that
+	// it had, if any. A rerun calls it again if it has failed, unless a new Node has that name by then.
+	Then func(ctx context.Context, node, address string) error
 }
+
+// Goal is what is to become of the nodes.
+type Goal string
+
+// The goals.
+const (
+	// GoalRemove tears them down.
+	GoalRemove Goal = ""
+	// GoalReplace tears down one at a time, and waits for a new Ready Node before the next.
+	GoalReplace Goal = "replace"
+	// GoalDrain leaves them cordoned and empty, and reaches no machine.
+	GoalDrain Goal = "drain"
+	// GoalReboot drains, reboots and uncordons one at a time.
+	GoalReboot Goal = "reboot"
+)
+
+// Removes says that the Nodes are deleted.
+func (g Goal) Removes() bool { return g == GoalRemove || g == GoalReplace }
+
+// TakesTurns says that each node is back before the next goes.
+func (g Goal) TakesTurns() bool { return g == GoalReplace || g == GoalReboot }
 
 // ClusterRequest says how a whole cluster is to go.
 type ClusterRequest struct {

@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -30,6 +31,14 @@ const (
 	StepVerify       Step = "verify"
 	StepDeleteNode   Step = "delete-node"
 	StepRetire       Step = "retire-credentials"
+
+	// These are for the goals that take turns.
+
+	StepCheck          Step = "check"
+	StepThen           Step = "then"
+	StepAwaitNode      Step = "await-node"
+	StepUncordon       Step = "uncordon"
+	StepAwaitWorkloads Step = "await-workloads"
 )
 
 // Event says that a step has started or, with WaitingFor, what holds it up. The last for a node has Ended set.
@@ -48,7 +57,7 @@ type State string
 
 // The states.
 const (
-	// StateDone is torn down and verified, and StateAbsent was gone before.
+	// StateDone has reached its goal, and StateAbsent was gone before.
 	StateDone   State = "done"
 	StateAbsent State = "absent"
 	// StateUntouched and StateCordoned were not started, because another node failed.
@@ -76,12 +85,19 @@ type Outcome struct {
 	// UntilReboot is what is still on the machine, because only a reboot removes it safely.
 	UntilReboot []Item `json:"untilReboot,omitempty"`
 	Rebooted    bool   `json:"rebooted,omitempty"`
+	// Labels and Taints are those that the operator had given a Node that is gone, as kubectl takes them.
+	Labels []string `json:"labels,omitempty"`
+	Taints []string `json:"taints,omitempty"`
+	// Replacement is the Node that has come in its place. One of the same name has been given both.
+	Replacement string `json:"replacement,omitempty"`
 }
 
 // Summary is what Apply did.
 type Summary struct {
 	// Outcomes are in the order of the plan's nodes.
 	Outcomes []Outcome `json:"outcomes"`
+	// Workloads are those whose pods were evicted.
+	Workloads []Workload `json:"workloads,omitempty"`
 	// Backups are folders, those of earlier runs of the same teardown first.
 	Backups []string `json:"backups,omitempty"`
 	// Released are a cluster's LoadBalancer Services, and Retired its local credentials.
@@ -104,6 +120,9 @@ type Pace struct {
 
 // DefaultTimeout is the time that one node's teardown gets.
 const DefaultTimeout = 10 * time.Minute
+
+// ErrTimedOut is why a step stopped when Pace.Timeout had passed.
+var ErrTimedOut = errors.New("timed out")
 
 // StoppedError is the first failure of Apply. It has no Node where the step is the cluster's.
 type StoppedError struct {

@@ -45,6 +45,31 @@ func Quorum(cluster etcd.Cluster, going []string, members map[string][]etcd.Memb
 	return nil
 }
 
+// OnlyControlPlane is LastControlPlane for a reboot.
+func OnlyControlPlane(node string) []model.Blocker {
+	return one(model.LastControlPlane, node, node, "no other API server would run while "+node+" reboots",
+		"leave it out; drain it without --reboot, and reboot it yourself")
+}
+
+// QuorumWhileDown is for a reboot, during which the node's members stay voters.
+func QuorumWhileDown(cluster etcd.Cluster, node string, members []etcd.Member) []model.Blocker {
+	healthy, down := cluster.Voters()
+	voters := len(healthy) + len(down)
+	isOwn := func(m etcd.Member) bool {
+		return slices.ContainsFunc(members, func(own etcd.Member) bool { return own.ID == m.ID })
+	}
+	healthy = slices.DeleteFunc(healthy, isOwn)
+	if len(healthy) > voters/2 {
+		return nil
+	}
+	hint := "join another control plane first"
+	if down = slices.DeleteFunc(down, isOwn); len(down) > 0 {
+		hint = "bring " + down[0].String() + " back first"
+	}
+	const form = "while %s reboots, etcd would have %d of %d voters healthy, and needs %d"
+	return one(model.EtcdQuorum, node, "etcd", fmt.Sprintf(form, node, len(healthy), voters, voters/2+1), hint)
+}
+
 // QuorumRefusal gives a blocker if the error is an *etcd.QuorumError.
 func QuorumRefusal(node string, member etcd.Member, err error) []model.Blocker {
 	refusal, refused := errors.AsType[*etcd.QuorumError](err)

@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/inventory"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/placement"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/workload"
 )
 
 // AtStake leaves out the pods that never block: finished, mirror and DaemonSet ones.
@@ -31,7 +32,7 @@ func ofPod(code model.Code, p *corev1.Pod, afterName, hint string) []model.Block
 // Pods judges as kubectl drain does.
 func Pods(pods []*corev1.Pod, policy model.Policy) []model.Blocker {
 	var blockers []model.Blocker
-	for _, p := range AtStake(pods) {
+	for _, p := range Interrupted(pods, policy) {
 		if drain.ControllerKind(p) == "" && !policy.Force {
 			blockers = append(blockers, ofPod(model.UnmanagedPod, p, " would not be recreated", "--force")...)
 		}
@@ -44,14 +45,18 @@ func Pods(pods []*corev1.Pod, policy model.Policy) []model.Blocker {
 }
 
 // Budgets takes the pods of all the nodes that go.
-func Budgets(pods []*corev1.Pod, all []*policyv1.PodDisruptionBudget) []model.Blocker {
+func Budgets(pods []*corev1.Pod, all []*policyv1.PodDisruptionBudget, policy model.Policy, costs Costs) []model.Blocker {
 	const otherwise = "--allow disruption-budget, to evict and wait, if an operator lifts the budget; or "
 	var blockers []model.Blocker
 	lost := map[string]int{}
-	for _, p := range AtStake(pods) {
+	for _, p := range Interrupted(pods, policy) {
 		budgets := drain.BudgetsOf(p, all)
 		switch {
-		case areLifted(budgets, p):
+		case areLifted(budgets, p), len(budgets) == 1 && costs.surges(p, policy):
+		case len(budgets) == 1 && costs.Surgeable[workload.Of(p)]:
+			blockers = append(blockers, ofPod(model.DisruptionBudget, p,
+				fmt.Sprintf(": budget %q can never allow it", budgets[0].Name),
+				"--surge, to start its replacement first; or "+otherwise+"--disable-eviction")...)
 		case len(budgets) > 1:
 			blockers = append(blockers, ofPod(model.DisruptionBudget, p,
 				fmt.Sprintf(" is under two budgets, %q and %q, so it can never be evicted",
@@ -68,6 +73,11 @@ func Budgets(pods []*corev1.Pod, all []*policyv1.PodDisruptionBudget) []model.Bl
 	return blockers
 }
 
+// surges says that a surge will satisfy the pod's budget.
+func (c Costs) surges(p *corev1.Pod, policy model.Policy) bool {
+	return drain.IsSurged(p) || policy.Surge && c.Surgeable[workload.Of(p)]
+}
+
 // areLifted says that the pod has no budget but those that their own controller removes during a drain.
 func areLifted(budgets []*policyv1.PodDisruptionBudget, p *corev1.Pod) bool {
 	stays := func(budget *policyv1.PodDisruptionBudget) bool { return drain.Lifting(budget, p) == "" }
@@ -75,12 +85,13 @@ func areLifted(budgets []*policyv1.PodDisruptionBudget, p *corev1.Pod) bool {
 }
 
 // BudgetWaits names the budgets that allow no eviction of the pods until somebody lifts them, and that do not block.
-func BudgetWaits(pods []*corev1.Pod, all []*policyv1.PodDisruptionBudget, allow []model.Code) []string {
+func BudgetWaits(pods []*corev1.Pod, all []*policyv1.PodDisruptionBudget, policy model.Policy, costs Costs) []string {
 	var waits []string
-	for _, p := range AtStake(pods) {
+	for _, p := range Interrupted(pods, policy) {
 		budgets := drain.BudgetsOf(p, all)
 		refuses := len(budgets) > 1 || len(budgets) == 1 && drain.NeverAllows(budgets[0], p, 0)
-		if refuses && (areLifted(budgets, p) || model.Allows(allow, model.DisruptionBudget)) {
+		isAllowed := model.Allows(policy.Allow, model.DisruptionBudget)
+		if refuses && !costs.surges(p, policy) && (areLifted(budgets, p) || isAllowed) {
 			waits = append(waits, drain.BudgetWait(p, budgets, ""))
 		}
 	}
@@ -91,7 +102,8 @@ func BudgetWaits(pods []*corev1.Pod, all []*policyv1.PodDisruptionBudget, allow 
 func ToPlace(pods []*corev1.Pod) []*corev1.Pod {
 	return slices.DeleteFunc(AtStake(pods), func(p *corev1.Pod) bool {
 		belongsToItsNode := drain.IsInstanceManager(p) || drain.IsFixedOSD(p)
-		return drain.ControllerKind(p) == "" || p.DeletionTimestamp != nil || belongsToItsNode
+		isReplaced := p.DeletionTimestamp != nil || drain.IsSurged(p)
+		return drain.ControllerKind(p) == "" || isReplaced || belongsToItsNode
 	})
 }
 

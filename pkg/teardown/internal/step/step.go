@@ -90,7 +90,7 @@ func (r Runner) runStage(ctx context.Context, stage Stage) error {
 
 func (r Runner) runTask(ctx context.Context, task Task) error {
 	timeout := cmp.Or(r.Pace.Timeout, model.DefaultTimeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %s", timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w after %s", model.ErrTimedOut, timeout))
 	defer cancel()
 	for _, step := range task.Steps {
 		if err := r.runStep(ctx, task.Node, step); err != nil {

@@ -77,6 +77,9 @@ func NewLogins(open remote.Opener) *Logins {
 	return &Logins{open: open, byNode: map[string]*Login{}, failures: map[string]error{}}
 }
 
+// Fresh gives others, which open their shells in the same way, and have no login yet.
+func (l *Logins) Fresh() *Logins { return NewLogins(l.open) }
+
 // Of gives the login to a machine that has been read.
 func (l *Logins) Of(m inventory.Machine) *Login {
 	l.mutex.Lock()

@@ -3,6 +3,7 @@ package wipe
 import (
 	"archive/tar"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -133,6 +134,9 @@ func (j *Job) stopControlPlane(ctx context.Context) error {
 func (j *Job) stopContainers(ctx context.Context) error {
 	note, err := j.Login.StopContainers(ctx, j.Grace())
 	j.Note(note)
+	if errors.Is(err, containers.ErrRuntime) {
+		return &model.HintError{Err: err, Hint: "restart containerd, or reboot the machine"}
+	}
 	if err != nil {
 		return err
 	}

@@ -57,6 +57,9 @@ func (f *Flow) readControlPlanes(ctx context.Context) error {
 	planes.Survivors = planes.findSurvivors(going)
 	// Even a load balancer may hold this connection to the server that is about to go.
 	dialers := f.logins.Dialers(f.request.Access, going)
+	if f.Goal.TakesTurns() {
+		dialers = dialers[:1] // the others lead through a machine that is about to be switched off
+	}
 	survivor, err := kube.Find(ctx, f.request.Config, f.Cluster, planes.Survivors, dialers...)
 	if err == nil {
 		f.api = survivor

@@ -15,10 +15,16 @@ import (
 
 // Decide finds every blocker, and makes the plan.
 func (s Snapshot) Decide() flow.Decision {
+	if s.Goal.TakesTurns() {
+		return s.decideTurns()
+	}
 	s.Nodes = s.inOrder()
-	decision := flow.NewDecision(s.present(), s.stages(), s.blockers(), s.Policy.Allow)
+	costs := s.eviction().Costs()
+	blockers := append(s.runBlockers(), s.nodesBlockers(costs)...)
+	decision := flow.NewDecision(s.present(), s.stages(), blockers, s.Policy.Allow)
+	decision.Plan.Warnings = append([]model.Warning{}, costs.Warnings...)
 	for _, n := range s.Nodes {
-		decision.Plan.Nodes = append(decision.Plan.Nodes, s.planNode(n))
+		decision.Plan.Nodes = append(decision.Plan.Nodes, s.planNode(n, costs))
 	}
 	return decision
 }
@@ -54,7 +60,8 @@ func (s Snapshot) pods() []*corev1.Pod {
 	return pods
 }
 
-func (s Snapshot) blockers() []model.Blocker {
+// runBlockers are those that are no node's.
+func (s Snapshot) runBlockers() []model.Blocker {
 	blockers := rules.Forbidden(s.Denied)
 	if s.Unmatched != "" && !s.Policy.IgnoreNotFound {
 		blockers = append(blockers, rules.Unmatched(s.Unmatched)...)
@@ -62,17 +69,22 @@ func (s Snapshot) blockers() []model.Blocker {
 	if len(s.present()) > 0 {
 		blockers = append(blockers, rules.StateFolder(s.StateFailure)...)
 	}
+	return blockers
+}
+
+func (s Snapshot) nodesBlockers(costs rules.Costs) []model.Blocker {
+	var blockers []model.Blocker
 	ofControlPlanes := s.controlPlaneBlockers()
 	// Beside the loss of the last control plane, what its pods need is of no interest.
 	if len(ofControlPlanes) > 0 && ofControlPlanes[0].Code == model.LastControlPlane {
-		return append(blockers, ofControlPlanes...)
+		return ofControlPlanes
 	}
 	for _, n := range s.Nodes {
 		blockers = append(blockers, s.nodeBlockers(n)...)
 	}
 	return slices.Concat(blockers, ofControlPlanes,
-		rules.Budgets(s.pods(), s.Budgets),
-		rules.Capacity(s.pods(), s.Remaining, s.Usage))
+		rules.Budgets(s.pods(), s.Budgets, s.Policy, costs),
+		rules.Capacity(s.eviction().Pods(), s.Remaining, s.Usage))
 }
 
 func (s Snapshot) nodeBlockers(n inventory.Node) []model.Blocker {
@@ -84,13 +96,14 @@ func (s Snapshot) nodeBlockers(n inventory.Node) []model.Blocker {
 		return rules.NotFound(n.Name, s.Remaining)
 	}
 	blockers := s.unsupported(n)
-	if s.Policy.SkipHost {
+	if s.Policy.SkipHost && s.Goal.Removes() {
 		blockers = append(blockers, rules.Unfenced(n)...)
 	}
+	blockers = slices.Concat(blockers, s.unproved(n), rules.UnsafeMounts(n.Name, n.Machine.Survey.Unsafe))
+	if s.Goal.Removes() {
+		blockers = append(blockers, rules.Disks(n)...)
+	}
 	return slices.Concat(blockers,
-		s.unproved(n),
-		rules.UnsafeMounts(n.Name, n.Machine.Survey.Unsafe),
-		rules.Disks(n),
 		rules.Pods(n.Pods, s.Policy),
 		rules.LocalVolumes(n.Name, n.LocalVolumes(s.Volumes, s.Remaining)),
 		s.lastCopies(n))
@@ -100,11 +113,20 @@ func (s Snapshot) lastCopies(n inventory.Node) []model.Blocker {
 	copies := rules.Copies{
 		Facts: s.Storage, Volumes: s.Volumes, Going: inventory.Names(s.present()), Remaining: s.Remaining,
 	}
+	// Rook's budgets guard an OSD that is only stopped for a while.
+	if s.Goal == model.GoalReboot {
+		return rules.LastReplicas(n, copies)
+	}
 	return append(rules.LastReplicas(n, copies), rules.FixedOSDs(n, s.Storage.OSDs)...)
 }
 
 func (s Snapshot) unsupported(n inventory.Node) []model.Blocker {
-	if s.Policy.SkipHost {
+	switch {
+	case s.Goal == model.GoalDrain:
+		return nil
+	case s.Goal == model.GoalReboot:
+		return rules.UnsupportedNode(n, "leave out --reboot, and reboot it yourself")
+	case s.Policy.SkipHost:
 		return rules.UnsupportedWithoutMachine(n, s.Cluster.HasStackedEtcd())
 	}
 	return rules.UnsupportedNode(n, "--skip-host, then clean the machine with its own tools")
@@ -112,6 +134,9 @@ func (s Snapshot) unsupported(n inventory.Node) []model.Blocker {
 
 func (s Snapshot) unproved(n inventory.Node) []model.Blocker {
 	way := rules.WayRound{Always: "; or --skip-host, to leave the machine as it is"}
+	if s.Goal == model.GoalReboot {
+		way.Always = "; or leave out --reboot, and reboot it yourself"
+	}
 	if blockers := rules.Unprovable(n, way); len(blockers) > 0 || !n.Machine.Visited {
 		return blockers
 	}
@@ -121,13 +146,20 @@ func (s Snapshot) unproved(n inventory.Node) []model.Blocker {
 func (s Snapshot) controlPlaneBlockers() []model.Blocker {
 	going, planes := inventory.ControlPlanes(s.Nodes), s.ControlPlanes
 	names := inventory.Names(going)
-	if len(going) == 0 || slices.ContainsFunc(going, func(n inventory.Node) bool { return len(s.unsupported(n)) > 0 }) {
+	isUnsupported := func(n inventory.Node) bool { return len(s.unsupported(n)) > 0 }
+	if len(going) == 0 || s.Goal == model.GoalDrain || slices.ContainsFunc(going, isUnsupported) {
 		return nil
+	}
+	if planes.isLast() && s.Goal == model.GoalReboot {
+		return rules.OnlyControlPlane(names[0])
 	}
 	if planes.isLast() {
 		return rules.LastControlPlane(names[len(names)-1], len(planes.Staying))
 	}
 	blockers := rules.Quorum(planes.Etcd, names, planes.Members)
+	if s.Goal == model.GoalReboot && len(planes.Etcd.Members) > 0 {
+		blockers = rules.QuorumWhileDown(planes.Etcd, names[0], planes.Members[names[0]])
+	}
 	if planes.EtcdFailure != nil {
 		blockers = rules.EtcdUnasked(names[0], planes.EtcdFailure)
 	}
@@ -136,7 +168,7 @@ func (s Snapshot) controlPlaneBlockers() []model.Blocker {
 			continue
 		}
 		blockers = append(blockers, rules.EndpointLoss(e)...)
-		if i == 0 && !planes.ReachesSurvivor {
+		if i == 0 && !planes.ReachesSurvivor && s.Goal.Removes() {
 			blockers = append(blockers, rules.NoWayToFinish(e, planes.Survivors)...)
 		}
 	}
@@ -149,11 +181,21 @@ func (s Snapshot) losesOwnServer() bool {
 	return len(endpoints) > 0 && rules.IsLost(endpoints[0], inventory.Names(s.Nodes))
 }
 
-func (s Snapshot) planNode(n inventory.Node) model.NodePlan {
+func (s Snapshot) planNode(n inventory.Node, costs rules.Costs) model.NodePlan {
 	plan := flow.NewNodePlan(n)
 	if !n.HasObject() {
 		plan.Absent = true
 		plan.TornDown = s.Records[n.Name].Time
+		return plan
+	}
+	pods := slices.DeleteFunc(slices.Clone(n.Pods), drain.IsHeld)
+	flow.ListPods(&plan, pods, func(p *corev1.Pod) bool { return !drain.Stays(p) })
+	plan.Notes = rules.StorageNotes(n, s.Storage)
+	s.planPods(&plan, n, costs)
+	if s.Goal == model.GoalDrain {
+		plan.Stop = []string{}
+	}
+	if !s.Goal.Removes() {
 		return plan
 	}
 	if plan.ControlPlane && s.Policy.SkipHost && len(s.Cluster.CAs) > 0 {
@@ -168,15 +210,6 @@ func (s Snapshot) planNode(n inventory.Node) model.NodePlan {
 		member := members[0]
 		isLeader := member.ID == planes.Etcd.Leader
 		plan.Etcd = &model.EtcdPlan{Member: member.ID.String(), Name: member.Name, IsLeader: isLeader}
-	}
-	pods := slices.DeleteFunc(slices.Clone(n.Pods), drain.IsHeld)
-	flow.ListPods(&plan, pods, func(p *corev1.Pod) bool { return !drain.Stays(p) })
-	plan.Waits = rules.BudgetWaits(pods, s.Budgets, s.Policy.Allow)
-	plan.Notes = rules.StorageNotes(n, s.Storage)
-	for _, p := range n.Pods {
-		if note := drain.HeldNote(p); note != "" {
-			plan.Notes = append(plan.Notes, note)
-		}
 	}
 	if n.Machine.Surveyed && len(s.unproved(n)) == 0 {
 		plan.Machine = flow.NewMachinePlan(n.Machine, n.LocalVolumes(s.Volumes, s.Remaining))

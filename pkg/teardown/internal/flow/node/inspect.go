@@ -1,9 +1,10 @@
-// Package node is `teardown node`: nodes leave a cluster that stays.
+// Package node is `teardown node` and `teardown drain`: nodes leave a cluster that stays, for good or for a while.
 package node
 
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -11,7 +12,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kubectl-belay/belay/pkg/internal/kubeapi"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/drain"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/etcd"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/flow"
@@ -22,11 +22,14 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/placement"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/rules"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/storage"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/surge"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/wipe"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/workload"
 )
 
 // Snapshot is what the preflight found.
 type Snapshot struct {
+	Goal    model.Goal
 	Policy  model.Policy
 	Cluster kube.Cluster
 	// Nodes are those that were chosen, and Remaining the cluster's others.
@@ -42,8 +45,12 @@ type Snapshot struct {
 	Budgets      []*policyv1.PodDisruptionBudget
 	Volumes      []*corev1.PersistentVolume
 	Storage      storage.Facts
+	Census       workload.Census
+	Obstacles    surge.Obstacles
 	// ControlPlanes is read only if one of the Nodes is one.
 	ControlPlanes ControlPlanes
+	// Turns is read only if the Goal takes them.
+	Turns Turns
 }
 
 // Flow is a Snapshot, and the connections that it was read through.
@@ -59,12 +66,35 @@ type Flow struct {
 // Inspect changes nothing. What it may not read, or cannot reach on a machine, is left for Decide to
 // refuse. It fails only if the API does not answer.
 func Inspect(ctx context.Context, request model.Request, logins *wipe.Logins) (flow.Flow, error) {
+	f, err := inspect(ctx, request, logins)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func inspect(ctx context.Context, request model.Request, logins *wipe.Logins) (*Flow, error) {
 	f := &Flow{request: request, logins: logins}
+	f.Goal = request.Goal
 	f.Policy = request.Policy
 	f.Usage = placement.Usage{}
-	for _, read := range []func(context.Context) error{
-		f.connect, f.readNodes, f.readWorkloads, f.readMachinesAndRoom, f.readControlPlanes,
-	} {
+	f.Census = workload.Census{}
+	reads := []func(context.Context) error{f.connect, f.readNodes, f.readWorkloads, f.readMachinesAndRoom, f.readSurges}
+	switch f.Goal {
+	case model.GoalRemove:
+		reads = append(reads, f.readControlPlanes)
+	case model.GoalDrain:
+		f.Policy.SkipHost = true
+	case model.GoalReplace:
+		f.Turns.HasCommand = request.Then != nil
+		reads = append(reads, f.readTurns)
+	case model.GoalReboot:
+		f.Policy.SkipHost = false
+		reads = append(reads, f.readTurns)
+	default:
+		return nil, fmt.Errorf("%q is no goal", f.Goal)
+	}
+	for _, read := range reads {
 		if err := read(ctx); err != nil {
 			return nil, err
 		}
@@ -98,8 +128,13 @@ func (f *Flow) connect(ctx context.Context) (err error) {
 		return err
 	}
 	f.Cluster = f.api.ReadCluster(ctx, uid)
-	f.Records = journal.ReadNodes(uid)
-	f.StateFailure = journal.CheckNodesWritable(uid)
+	f.Turns.Recorded = journal.ReadTurns(uid, f.Goal)
+	if f.Goal.Removes() {
+		f.Records = journal.ReadNodes(uid)
+	}
+	if f.Goal != model.GoalDrain {
+		f.StateFailure = journal.CheckNodesWritable(uid)
+	}
 	return nil
 }
 
@@ -139,9 +174,12 @@ func (f *Flow) readNodes(ctx context.Context) error {
 		}
 		n := inventory.Node{Name: name, Object: byName[name]}
 		n.Recorded = n.HasObject() && f.Records[name].NodeUID == string(n.Object.UID)
-		f.Nodes = append(f.Nodes, n)
+		if !f.Turns.setAside(n) {
+			f.Nodes = append(f.Nodes, n)
+		}
 	}
-	f.Remaining = slices.DeleteFunc(all, func(node *corev1.Node) bool { return slices.Contains(names, node.Name) })
+	chosen := inventory.Names(f.Nodes)
+	f.Remaining = slices.DeleteFunc(all, func(node *corev1.Node) bool { return slices.Contains(chosen, node.Name) })
 	return nil
 }
 
@@ -155,6 +193,7 @@ func (f *Flow) choose(all []*corev1.Node, byName map[string]*corev1.Node) []stri
 			names = append(names, node.Name)
 		}
 	}
+	names = f.Turns.chooseAmongTurns(names, byName, selector)
 	if len(names) > 0 {
 		return names
 	}
@@ -190,14 +229,12 @@ func (f *Flow) readMachinesAndRoom(ctx context.Context) error {
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(wipe.MaxLogins)
 	needs := f.needs()
-	placesPods := len(rules.ToPlace(f.pods())) > 0
+	pods := f.pods()
 	group.Go(func() error {
-		if err := f.Denied.Check(groupCtx, f.api, needs...); err != nil || !placesPods {
+		if err := f.Denied.Check(groupCtx, f.api, needs...); err != nil {
 			return err
 		}
-		// Sums are kept and not pods, so that a large cluster fits in memory.
-		err := kubeapi.EachItem(groupCtx, f.api.Client.CoreV1().Pods("").List, f.Usage.Add)
-		return f.Denied.Tolerate(err, "list pods")
+		return f.readOtherPods(groupCtx, pods)
 	})
 	group.Go(func() (err error) {
 		f.Storage, err = storage.Read(groupCtx, f.api.Config, f.api.Client)
@@ -229,10 +266,14 @@ func (s Snapshot) needs() []kube.Need {
 	if s.Policy.DisableEviction {
 		removal = kube.Need{Verb: "delete", Resource: "pods", Places: namespaces}
 	}
+	deleted := names
+	if !s.Goal.Removes() {
+		deleted = nil
+	}
 	return []kube.Need{
 		{Verb: "get", Resource: "nodes", Places: names},
 		{Verb: "patch", Resource: "nodes", Places: names},
-		{Verb: "delete", Resource: "nodes", Places: names},
+		{Verb: "delete", Resource: "nodes", Places: deleted},
 		{Verb: "get", Resource: "pods", Places: namespaces},
 		{Verb: "watch", Resource: "pods", Places: kube.Everywhere()},
 		removal,

@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/flow"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/inventory"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/journal"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/keepup"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/kube"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/rules"
@@ -36,6 +37,9 @@ func (s Snapshot) stages() []step.Stage {
 
 func (s Snapshot) stepsOf(n inventory.Node) []model.Step {
 	steps := []model.Step{model.StepEvict, model.StepDetach}
+	if !s.Goal.Removes() {
+		return steps
+	}
 	// The member goes after the drain, since the machine's API server goes with it. It goes before
 	// the machine stops, since two members need both to agree.
 	if len(s.ControlPlanes.Members[n.Name]) > 0 {
@@ -49,39 +53,71 @@ func (s Snapshot) stepsOf(n inventory.Node) []model.Step {
 
 // Run runs the decision's stages.
 func (f *Flow) Run(ctx context.Context, decision flow.Decision, runner step.Runner) error {
-	jobs := flow.NewJobs(decision, f.logins, runner.Summary)
-	for _, job := range jobs {
+	for i, outcome := range runner.Summary.Outcomes {
+		if record := f.Records[outcome.Node]; outcome.State == model.StateAbsent {
+			marks := inventory.MarksOf(record.Labels, record.Taints)
+			runner.Summary.Outcomes[i].Labels, runner.Summary.Outcomes[i].Taints = marks.Words()
+		}
+	}
+	if f.Goal.TakesTurns() {
+		return f.runTurns(ctx, decision, runner)
+	}
+	tally := keepup.NewTally()
+	runner.Act = f.newRun(decision, runner, tally).act
+	err := runner.Run(ctx, decision.Stages)
+	f.summarise(ctx, tally, runner.Summary)
+	if err == nil && f.Goal.Removes() && f.removesControlPlane() {
+		journal.RemoveFallback(f.Cluster.UID)
+	}
+	return err
+}
+
+// summarise runs after a failure or Ctrl-C too.
+func (f *Flow) summarise(ctx context.Context, tally *keepup.Tally, summary *model.Summary) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), kube.ProbeTimeout)
+	defer cancel()
+	summary.Workloads = tally.Summarise(ctx, f.api.Client)
+}
+
+// run is the drain or the teardown of nodes that go together.
+type run struct {
+	*Flow
+	jobs    map[string]*wipe.Job
+	evictor evict.Evictor
+}
+
+func (f *Flow) newRun(decision flow.Decision, runner step.Runner, tally *keepup.Tally) *run {
+	r := &run{Flow: f, jobs: flow.NewJobs(decision, f.logins, runner.Summary)}
+	for _, job := range r.jobs {
 		job.GracePeriod = f.Policy.GracePeriod
 		job.LocalVolumes = job.Node.LocalVolumes(f.Volumes, f.Remaining)
 		job.Outcome.Notes = append(job.Outcome.Notes, rules.StorageNotes(job.Node, f.Storage)...)
 	}
-	evictor := evict.Evictor{API: f.api, Policy: f.Policy, Volumes: f.Volumes, Report: runner.Pace.Report}
-	runner.Act = func(ctx context.Context, node string, current model.Step) error {
-		job := jobs[node]
-		switch current {
-		case model.StepRecord:
-			return f.recordFallback()
-		case model.StepCordon:
-			return evictor.Cordon(ctx, job)
-		case model.StepEvict:
-			return f.evict(ctx, evictor, job)
-		case model.StepDetach:
-			return evictor.AwaitDetach(ctx, job)
-		case model.StepMember:
-			return f.removeMember(ctx, job, runner.Pace.Report)
-		case model.StepDeleteNode:
-			return f.deleteNode(context.WithoutCancel(ctx), job)
-		default:
-			return job.Do(ctx, current)
-		}
+	r.evictor = evict.Evictor{
+		API: f.api, Policy: f.Policy, Volumes: f.Volumes, NodesStay: !f.Goal.Removes(), Report: runner.Pace.Report,
+		Keeper: keepup.New(f.api.Client, f.keeperPlan(f.eviction().Costs()), tally),
 	}
-	if err := runner.Run(ctx, decision.Stages); err != nil {
-		return err
+	return r
+}
+
+func (r *run) act(ctx context.Context, node string, current model.Step) error {
+	job := r.jobs[node]
+	switch current {
+	case model.StepRecord:
+		return r.recordFallback(inventory.Names(r.Nodes))
+	case model.StepCordon:
+		return r.evictor.Cordon(ctx, job)
+	case model.StepEvict:
+		return r.evict(ctx, r.evictor, job)
+	case model.StepDetach:
+		return r.evictor.AwaitDetach(ctx, job)
+	case model.StepMember:
+		return r.removeMember(ctx, job, r.evictor.Report)
+	case model.StepDeleteNode:
+		return r.deleteNode(context.WithoutCancel(ctx), job)
+	default:
+		return job.Do(ctx, current)
 	}
-	if f.removesControlPlane() {
-		journal.RemoveFallback(f.Cluster.UID)
-	}
-	return nil
 }
 
 // evict looks at the replicas again afterwards: the one that made this node's spare may have failed meanwhile.
@@ -110,9 +146,10 @@ func (f *Flow) evict(ctx context.Context, evictor evict.Evictor, job *wipe.Job) 
 
 func (s Snapshot) removesControlPlane() bool { return len(inventory.ControlPlanes(s.Nodes)) > 0 }
 
-func (f *Flow) recordFallback() error {
+// recordFallback takes the names of the run's nodes.
+func (f *Flow) recordFallback(nodes []string) error {
 	fallback := journal.Fallback{
-		Server: kube.ServerOf(f.request.Access), Nodes: inventory.Names(f.Nodes),
+		Server: kube.ServerOf(f.request.Access), Nodes: nodes,
 		Servers: f.ControlPlanes.Survivors, CA: string(f.Cluster.CABundle),
 	}
 	if first := inventory.ControlPlanes(f.inOrder())[0]; first.Machine.Visited {
@@ -175,6 +212,7 @@ func (f *Flow) deleteNode(ctx context.Context, job *wipe.Job) error {
 		return err
 	}
 	job.Outcome.CanUncordon = false
+	job.Outcome.Labels, job.Outcome.Taints = inventory.MarksOf(node.Labels, node.Spec.Taints).Words()
 	if left, err := f.api.Refresh(ctx, node); err == nil && len(left.Finalizers) > 0 {
 		job.Note("The Node is deleted, but stays listed until the finalizer " + left.Finalizers[0] + " lets it go.")
 	}

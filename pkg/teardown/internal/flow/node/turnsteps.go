@@ -1,0 +1,226 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/await"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/flow"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/inventory"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/journal"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/keepup"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/rules"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/step"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/wipe"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/workload"
+)
+
+// rotation is a run that takes turns. Its steps never overlap.
+type rotation struct {
+	*Flow
+	decision flow.Decision
+	runner   step.Runner
+	tally    *keepup.Tally
+	// turns are as they have been recorded, by node.
+	turns map[string]*journal.Turn
+	// latest is the preflight of the node whose turn it is, and current its drain or teardown.
+	// Until the first check, they are the whole run's preflight, and nil.
+	latest     *Flow
+	current    *run
+	turnLogins *wipe.Logins
+}
+
+func (f *Flow) runTurns(ctx context.Context, decision flow.Decision, runner step.Runner) error {
+	r := &rotation{Flow: f, decision: decision, runner: runner, tally: keepup.NewTally(), latest: f}
+	r.turns = map[string]*journal.Turn{}
+	for _, turn := range f.Turns.Away {
+		r.turns[turn.Node] = &turn
+	}
+	r.turnLogins = f.logins.Fresh()
+	defer func() { r.turnLogins.Close() }()
+	runner.Act = r.act
+	err := runner.Run(ctx, decision.Stages)
+	r.latest.summarise(ctx, r.tally, runner.Summary)
+	if err != nil {
+		return err
+	}
+	journal.RemoveFallback(f.Cluster.UID)
+	for _, node := range decision.Plan.Nodes {
+		if err := journal.RemoveTurn(f.Cluster.UID, node.Name); err != nil {
+			note := fmt.Sprintf("A run in the next 7 days would take %s as done: %v.", node.Name, err)
+			runner.Summary.Notes = append(runner.Summary.Notes, note)
+		}
+	}
+	return nil
+}
+
+func (r *rotation) act(ctx context.Context, node string, current model.Step) error {
+	turn, outcome := r.turns[node], step.OutcomeOf(r.runner.Summary, node)
+	report := func(what string, routine bool) {
+		r.runner.Pace.Report(model.Event{Node: node, Step: current, WaitingFor: what, Routine: routine})
+	}
+	switch current {
+	case model.StepCheck:
+		return r.check(ctx, node)
+	case model.StepReboot:
+		if r.Goal == model.GoalReplace {
+			return r.current.act(ctx, node, current)
+		}
+		return r.reboot(ctx, turn, report)
+	case model.StepThen:
+		return r.runCommand(ctx, turn, outcome)
+	case model.StepAwaitNode:
+		return r.awaitNode(ctx, turn, outcome, report)
+	case model.StepUncordon:
+		return r.uncordon(ctx, turn, outcome)
+	case model.StepAwaitWorkloads:
+		return r.awaitWorkloads(ctx, turn, report)
+	default:
+		return r.current.act(ctx, node, current)
+	}
+}
+
+// check repeats the preflight for one node, since the turns before it have changed the cluster, and may have
+// taken hours. It logs in afresh, and claims the machine again.
+func (r *rotation) check(ctx context.Context, name string) error {
+	request := r.request
+	request.Names = []string{name}
+	request.Selector = nil
+	r.turnLogins.Close()
+	logins := r.logins.Fresh()
+	r.turnLogins = logins
+	now, err := inspect(ctx, request, logins)
+	if err != nil {
+		return err
+	}
+	decision := now.Decide()
+	blockers := decision.Plan.Blockers
+	if len(blockers) == 0 {
+		blockers = r.otherNode(name, now)
+	}
+	if len(blockers) == 0 {
+		blockers = flow.Claim(ctx, decision, logins)
+	}
+	if len(blockers) > 0 {
+		return model.Late(blockers[0])
+	}
+	n := now.Nodes[0]
+	now.Snapshot = now.alone(n)
+	r.latest = now
+	r.current = now.newRun(decision, r.runner, r.tally)
+	r.turns[name] = now.newTurn(n)
+	if r.Goal == model.GoalReplace && now.losesOwnServer() {
+		if err := now.recordFallback(inventory.Names(r.decision.Work)); err != nil {
+			return err
+		}
+	}
+	return r.record(r.turns[name], journal.StageBegun)
+}
+
+// otherNode refuses a node that is not the one of the plan, or that has come to need other steps.
+func (r *rotation) otherNode(name string, now *Flow) []model.Blocker {
+	was := r.decision.Work[slices.Index(inventory.Names(r.decision.Work), name)]
+	present := now.present()
+	switch {
+	case now.Cluster.UID != r.Cluster.UID, len(present) == 0, present[0].Object.UID != was.Object.UID:
+		return rules.Changed(name, name, name+" has gone, or is another Node of the same name")
+	case !slices.Equal(now.alone(present[0]).stepsOf(present[0]), r.alone(was).stepsOf(was)):
+		return rules.Changed(name, name, name+" has come to need other steps")
+	}
+	return nil
+}
+
+func (s Snapshot) newTurn(n inventory.Node) *journal.Turn {
+	turn := &journal.Turn{
+		Goal: s.Goal, Node: n.Name, NodeUID: string(n.Object.UID), Address: n.InternalIP(),
+		ControlPlane: n.IsControlPlane(), Cordoned: s.wasCordoned(n), Workloads: s.strengths(n),
+	}
+	// An earlier run has moved some of its pods already.
+	if s.Turns.hasBegun(n) {
+		earlier := s.Turns.Recorded[n.Name].Workloads
+		turn.Workloads = append(slices.DeleteFunc(turn.Workloads, func(w workload.Strength) bool {
+			return slices.ContainsFunc(earlier, func(e workload.Strength) bool { return e.Ref == w.Ref })
+		}), earlier...)
+	}
+	if s.Goal == model.GoalReboot {
+		turn.BootID = n.Machine.BootID
+		return turn
+	}
+	turn.Labels = n.Object.Labels
+	turn.Taints = n.Object.Spec.Taints
+	turn.Known = []string{turn.NodeUID}
+	for _, node := range s.Remaining {
+		turn.Known = append(turn.Known, string(node.UID))
+	}
+	return turn
+}
+
+func (r *rotation) record(turn *journal.Turn, stage journal.Stage) error {
+	turn.Stage = stage
+	if err := journal.WriteTurn(r.Cluster.UID, *turn); err != nil {
+		return fmt.Errorf("this workstation cannot record how far the run has got: %w", err)
+	}
+	return nil
+}
+
+// reboot records first. A rerun asks the machine whether the reboot has happened.
+func (r *rotation) reboot(ctx context.Context, turn *journal.Turn, report await.Report) error {
+	if err := r.latest.checkQuorumHolds(ctx, turn.Node); err != nil {
+		return err
+	}
+	if err := r.record(turn, journal.StageAway); err != nil {
+		return err
+	}
+	notice := await.NewNotice(report)
+	defer notice.Close()
+	notice.Set("the machine to come back", false)
+	job := r.current.jobs[turn.Node]
+	job.Outcome.CanUncordon = false // it may be down
+	err := job.Login.Reboot(ctx)
+	job.Outcome.Rebooted = err == nil
+	return err
+}
+
+// checkQuorumHolds asks etcd again, since the drain has taken a while.
+func (f *Flow) checkQuorumHolds(ctx context.Context, node string) error {
+	members := f.ControlPlanes.Members[node]
+	if len(members) == 0 {
+		return nil
+	}
+	cluster, err := f.etcdctl.Read(ctx)
+	if err != nil {
+		return model.Late(rules.EtcdUnasked(node, err)[0])
+	}
+	if blockers := rules.QuorumWhileDown(cluster, node, members); len(blockers) > 0 {
+		return model.Late(blockers[0])
+	}
+	return nil
+}
+
+func (r *rotation) uncordon(ctx context.Context, turn *journal.Turn, outcome *model.Outcome) error {
+	err := r.latest.api.Uncordon(ctx, turn.Node, turn.NodeUID)
+	outcome.CanUncordon = err != nil
+	return err
+}
+
+func (r *rotation) awaitWorkloads(ctx context.Context, turn *journal.Turn, report await.Report) error {
+	outcome := step.OutcomeOf(r.runner.Summary, turn.Node)
+	// A pod that is tied to the node can start once that takes pods again.
+	isBack := r.Goal == model.GoalReboot && !turn.Cordoned || outcome.Replacement == turn.Node
+	err := await.Until(ctx, report, func(ctx context.Context) (string, error) {
+		if r.Policy.IgnoreReplacements {
+			return "", nil
+		}
+		return throughSilence(keepup.Unrecovered(ctx, r.latest.api.Client, turn.Workloads, isBack))
+	})
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil {
+		return &model.HintError{Err: err, Hint: keepup.SlowReplacement}
+	}
+	if err != nil {
+		return err
+	}
+	return r.record(turn, journal.StageDone)
+}

@@ -1,0 +1,149 @@
+package flow_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/flow"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/flow/node"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/wipe"
+)
+
+// reboot has the Node notice a while later, unless the machine stays down.
+func (m *fakeMachine) reboot() {
+	m.reboots++
+	m.claim = ""
+	m.write("/proc/sys/kernel/random/boot_id", fmt.Sprint("boot", m.reboots))
+	if n := m.api.node(m.name); !n.Spec.Unschedulable || m.api.hasPodOn(m.name) {
+		m.t.Errorf("%s reboots before it is drained", m.name)
+	}
+	m.isDown = m.staysDown
+	m.noticedAt = time.Now().Add(5 * time.Second)
+}
+
+func pool(t *testing.T) *world {
+	w := newWorld(t)
+	w.addWorker("node2")
+	return w
+}
+
+func rebootCommand(ctx context.Context, w *world, logins *wipe.Logins) (flow.Flow, error) {
+	request := model.Request{Access: w.access(), Names: []string{"node1", "node2"}, Goal: model.GoalReboot}
+	return node.Inspect(ctx, request, logins)
+}
+
+func rollingCommand(ctx context.Context, w *world, logins *wipe.Logins) (flow.Flow, error) {
+	request := model.Request{Access: w.access(), Names: []string{"node1", "node2"}, Goal: model.GoalReplace}
+	request.Then = func(_ context.Context, name, _ string) error {
+		w.mutex.Lock()
+		defer w.mutex.Unlock()
+		return w.call("replace "+name, true, func() {
+			w.expectClean(name)
+			w.machines[name].replacements++
+			w.join(name)
+			joined := readyNode(name)
+			joined.UID = types.UID("new-" + name)
+			w.api.nodes = append(w.api.nodes, joined)
+		})
+	}
+	return node.Inspect(ctx, request, logins)
+}
+
+// atEveryFailure checks the world after a run that has lost a call, and its rerun. Under
+// `make test-full` it loses each in turn.
+func atEveryFailure(t *testing.T, start func() *world, run command, check func(*world) error) {
+	whole := start()
+	if _, err := whole.finish(run); err != nil {
+		t.Fatal(err)
+	}
+	reruns, stride := 0, 7
+	if os.Getenv("BELAY_TEST_FULL") != "" {
+		stride = 1
+	}
+	for failAt := 1; failAt <= whole.calls; failAt += stride {
+		w := start()
+		w.failAt, w.failsLate = failAt, failAt%2 == 0
+		_, err := w.finish(run)
+		if err != nil && len(w.changes) == 0 {
+			continue
+		}
+		if err != nil {
+			reruns++
+			_, err = w.finish(run)
+		}
+		if err = errors.Join(err, check(w)); err != nil {
+			t.Fatalf("after a failure at call %d: %v\n%q", failAt, err, w.changes)
+		}
+	}
+	if reruns < whole.calls/10/stride {
+		t.Errorf("only %d of %d failures needed a rerun", reruns, whole.calls)
+	}
+}
+
+func TestNoNodeIsRebootedTwiceAndACordonOfBeforeStays(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
+		start := func() *world {
+			w := pool(t)
+			w.api.node("node2").Spec.Unschedulable = true
+			return w
+		}
+		atEveryFailure(t, start, rebootCommand, func(w *world) error {
+			for name, cordoned := range map[string]bool{"node1": false, "node2": true} {
+				m, spec := w.machines[name], w.api.node(name).Spec
+				if m.reboots != 1 || spec.Unschedulable != cordoned || !m.kubelet || len(m.below("/var/lib/belay")) > 0 {
+					return fmt.Errorf("%s has rebooted %d times, and has %+v", name, m.reboots, spec)
+				}
+			}
+			return nil
+		})
+	})
+}
+
+func TestNodeThatDoesNotComeBackStopsTheRunAndItsRerun(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
+		w := pool(t)
+		node1, node2 := w.machines["node1"], w.machines["node2"]
+		node1.staysDown = true
+		for _, want := range []string{"node1 stopped at reboot: timed out", "node1 stopped at await-node: timed out"} {
+			if _, err := w.finish(rebootCommand); !strings.HasPrefix(fmt.Sprint(err), want) || node2.reboots > 0 {
+				t.Fatalf("got %v, with %d reboots of node2", err, node2.reboots)
+			}
+		}
+		node1.isDown, node1.staysDown = false, false
+		// The run after the one that finishes is next month's.
+		for want := 1; want <= 2; want++ {
+			if _, err := w.finish(rebootCommand); err != nil || node1.reboots != want || node2.reboots != want {
+				t.Fatalf("got %v, after %d and %d reboots", err, node1.reboots, node2.reboots)
+			}
+		}
+	})
+}
+
+func TestNoNodeIsReplacedTwiceAndEachGetsItsMarksBack(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
+		start := func() *world {
+			w := pool(t)
+			old := w.api.node("node1")
+			old.Labels = map[string]string{"team": "shop", corev1.LabelArchStable: "arm64"}
+			old.Spec.Taints = []corev1.Taint{{Key: "gpu", Effect: "NoSchedule"}, {Key: corev1.TaintNodeDiskPressure}}
+			return w
+		}
+		atEveryFailure(t, start, rollingCommand, func(w *world) error {
+			now := w.api.node("node1")
+			got := fmt.Sprint(w.machines["node1"].replacements, w.machines["node2"].replacements, now.Labels, len(now.Spec.Taints))
+			if got != "1 1 map[team:shop] 1" {
+				return errors.New("it ends with " + got)
+			}
+			return nil
+		})
+	})
+}
