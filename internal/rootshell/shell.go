@@ -89,13 +89,18 @@ func lastLine(text, otherwise string) string {
 }
 
 // The shell reads a whole subshell before it runs any of it, so a cut connection never leaves
-// half a command to run. The lock waits out a task that a killed run has left running. The
-// task itself does not get it, or a child that hangs in the kernel would hold it for ever.
-const frame = `(flock -w %[3]d 9 2>/dev/null; (set -e
-%[1]s) 9<&-; exit $?) </dev/null 9<"$lock"; printf '%%s' %[2]s "$?" %[2]s; printf '%%s' %[2]s >&2
+// half a command to run. The lock waits out the tasks that a killed run has left running. They
+// do not get it themselves, or a child that hangs in the kernel would hold it for ever.
+const (
+	roundTripFrame = `(flock -w %d 9 2>/dev/null
+%s) </dev/null 9<"$lock"
 `
+	taskFrame = `(set -e
+%[1]s) 9<&-; printf '%%s' %[2]s "$?" %[2]s; printf '%%s' %[2]s >&2
+`
+)
 
-// lockTimeout is in seconds, and is spent once a round trip.
+// lockTimeout is in seconds.
 const lockTimeout = 30
 
 // Run runs the tasks one after the other, in one round trip.
@@ -121,16 +126,14 @@ func (s *Shell) Run(ctx context.Context, timeout time.Duration, tasks ...Task) (
 
 func (s *Shell) framed(tasks []Task) string {
 	var text strings.Builder
-	wait := lockTimeout
 	for _, task := range tasks {
 		var lines strings.Builder
 		for _, command := range task {
 			lines.WriteString(shellescape.QuoteCommand(command) + "\n")
 		}
-		fmt.Fprintf(&text, frame, lines.String(), s.marker, wait)
-		wait = 0
+		fmt.Fprintf(&text, taskFrame, lines.String(), s.marker)
 	}
-	return text.String()
+	return fmt.Sprintf(roundTripFrame, lockTimeout, text.String())
 }
 
 func (s *Shell) nextResult(ctx context.Context) (Result, error) {

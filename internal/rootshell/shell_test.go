@@ -68,7 +68,9 @@ func TestOutputAndTimeAreBounded(t *testing.T) {
 	if _, err := newShell(t).Run(t.Context(), time.Millisecond, Task{{"sleep", "2"}}); err == nil || !strings.Contains(err.Error(), "did not finish within 1ms") {
 		t.Errorf("a slow command gave %v", err)
 	}
-	if _, err := newShell(t).Run(t.Context(), time.Minute, Task{{"eval", "kill $$"}}); !errors.Is(err, ErrConnectionLost) {
+	dead := newShell(t)
+	_, _ = dead.Run(t.Context(), time.Minute, Task{{"eval", "kill $$"}}) // its round trip may still end
+	if _, err := dead.Run(t.Context(), time.Minute, Task{{"true"}}); !errors.Is(err, ErrConnectionLost) {
 		t.Errorf("a dead shell gave %v", err)
 	}
 }

@@ -108,7 +108,7 @@ func TestStateFoldersAndDriversOfEveryKind(t *testing.T) {
 		name: "another root folder, a drop-in, and the systemd cgroup driver",
 		arrange: `echo 'KUBELET_EXTRA_ARGS=--root-dir /var/other/kubelet --cgroup-driver=systemd --config-dir /etc/drop-ins' >/etc/default/kubelet
 			mkdir /etc/drop-ins /var/other-logs
-			echo '{apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration, podLogsDir: /var/other-logs}' >/etc/drop-ins/logs.conf
+			printf '%s\n' 'apiVersion: kubelet.config.k8s.io/v1beta1' 'kind: KubeletConfiguration' 'podLogsDir: /var/other-logs' >/etc/drop-ins/logs.conf
 			runc='[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc'
 			printf '%s]\nruntime_type = "io.containerd.runc.v2"\n%s.options]\nSystemdCgroup = true\n' "$runc" "$runc" >>/etc/containerd/config.toml
 			systemctl restart containerd`,

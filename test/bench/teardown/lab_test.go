@@ -6,7 +6,6 @@ package teardown_test
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -36,7 +35,7 @@ func BenchmarkOnTheLab(b *testing.B) {
 	defer func() { expect.NoError(b, l.Down(b.Context())) }()
 	expect.NoError(b, programs.BuildPlugins(b.Context(), l.Home+"/bin"))
 	b.Run("WorkerWith60Pods", func(b *testing.B) { workerWith60Pods(b, l) })
-	b.Run("CommandsByMounts", func(b *testing.B) { commandsByMounts(b, l) })
+	b.Run("Mounts", func(b *testing.B) { manyMounts(b, l) })
 	b.Run("WholeCluster", func(b *testing.B) { wholeCluster(b, l) })
 }
 
@@ -74,30 +73,4 @@ func workerWith60Pods(b *testing.B, l *lab.Lab) {
 	b.ReportMetric(median(ours), "s-ours")
 	b.ReportMetric(median(peer), "s-peer")
 	b.ReportMetric(median(ours)/median(peer), "ratio")
-}
-
-// Each command on the machine starts with flock, so a stand-in for that counts them. No round trip has less than one.
-func commandsByMounts(b *testing.B, l *lab.Lab) {
-	node := func(script string, args ...string) string {
-		return expect.OK(b, l.On("node1").Script(b.Context(), script, args...))
-	}
-	node(`printf '#!/bin/sh\necho >>/run/commands\nexec /usr/bin/flock "$@"\n' >/usr/local/bin/flock; chmod +x /usr/local/bin/flock`)
-	defer node("rm /usr/local/bin/flock")
-	// Once unmeasured, so that both start from a machine with the same history.
-	tearDown(b, l)
-	var commands []int
-	for _, count := range []int{200, 2000} {
-		expect.OK(b, l.Do(b.Context(), "join", "node1"))
-		node(`mkdir -p /srv/data; cd /var/lib/kubelet/plugins; : >/run/commands
-			for i in $(seq $1); do busybox mkdir $i; busybox mount -o bind /srv/data $i; done`, strconv.Itoa(count))
-		b.ReportMetric(seconds(func() { tearDown(b, l) }), fmt.Sprintf("s-%d", count))
-		sent, err := strconv.Atoi(node("wc -l </run/commands"))
-		expect.NoError(b, err)
-		commands = append(commands, sent)
-		b.ReportMetric(float64(sent), fmt.Sprintf("commands-%d", count))
-	}
-	b.ReportMetric(0, "ns/op")
-	if commands[0] == 0 || commands[1] > commands[0] {
-		b.Errorf("the number of commands must not grow with the mounts: %v", commands)
-	}
 }

@@ -173,6 +173,15 @@ func (c containerd) Signal(ctx context.Context, signal Signal, processes []Proce
 	return err
 }
 
+func (c containerd) Await(ctx context.Context, processes []Process) error {
+	pids := make([]string, len(processes))
+	for i, process := range processes {
+		pids[i] = process.PID
+	}
+	_, err := c.conn.Do(ctx, remote.AwaitExits.With(pids...))
+	return err
+}
+
 // RemoveAll takes the sandboxes last. On containerd 2 only the end of a sandbox's task asks its shim to exit,
 // and the shim declines while it has another task.
 func (c containerd) RemoveAll(ctx context.Context) (complaints string, err error) {

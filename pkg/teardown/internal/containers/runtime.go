@@ -49,6 +49,8 @@ type Runtime interface {
 	Workloads(ctx context.Context, spared []string) ([]Process, error)
 	// Signal does not wait.
 	Signal(ctx context.Context, signal Signal, processes []Process) error
+	// Await returns once the processes have ended, or after about a second. It costs far less than Workloads.
+	Await(ctx context.Context, processes []Process) error
 	// RemoveAll kills and removes every container that it can, and gives the runtime's complaints.
 	RemoveAll(ctx context.Context) (complaints string, err error)
 	// Remnants is for when no container is left.

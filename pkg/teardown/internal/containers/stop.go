@@ -12,11 +12,8 @@ import (
 	"github.com/kubectl-belay/belay/internal/rootshell"
 )
 
-const (
-	pollInterval = 100 * time.Millisecond
-	// killTimeout is ample for a process that has much memory to free.
-	killTimeout = 30 * time.Second
-)
+// killTimeout is ample for a process that has much memory to free.
+const killTimeout = 30 * time.Second
 
 // Grace is the time that containers get to stop: Common, unless their pod is among the Longer.
 type Grace struct {
@@ -87,15 +84,16 @@ func signalAndWait(
 		return nil, err
 	}
 	for {
-		awaited := slices.IndexFunc(running, func(p Process) bool { return time.Since(started) < timeOf(p) })
-		if awaited < 0 {
+		isOverdue := func(p Process) bool { return time.Since(started) >= timeOf(p) }
+		awaited := slices.DeleteFunc(slices.Clone(running), isOverdue)
+		if len(awaited) == 0 {
 			return running, nil
 		}
-		select {
-		case <-interruptible.Done():
-			cause := context.Cause(interruptible)
-			return nil, fmt.Errorf("%w while waiting for container %.12s to stop", cause, running[awaited].Container)
-		case <-time.After(pollInterval):
+		if cause := context.Cause(interruptible); cause != nil {
+			return nil, fmt.Errorf("%w while waiting for container %.12s to stop", cause, awaited[0].Container)
+		}
+		if err := runtime.Await(ctx, awaited); err != nil {
+			return nil, err
 		}
 		running, err = runtime.Workloads(ctx, spared)
 		if err != nil {

@@ -56,6 +56,11 @@ func (r *slowRuntime) Signal(_ context.Context, signal Signal, processes []Proce
 	return nil
 }
 
+func (*slowRuntime) Await(context.Context, []Process) error {
+	time.Sleep(time.Second)
+	return nil
+}
+
 func (r *slowRuntime) RemoveAll(context.Context) (string, error) {
 	r.takes = nil
 	return "", nil

@@ -216,7 +216,7 @@ func (m *fakeMachine) aboutFile(query remote.Query, file string) string {
 			child, _, _ := strings.Cut(strings.TrimPrefix(inside, file+"/"), "/")
 			children = append(children, child)
 		}
-		return when(exists, strings.Join(append([]string{file, file, "8:1"}, slices.Compact(children)...), "\x00")+"\x00\x00")
+		return when(exists, strings.Join(append([]string{file, file}, slices.Compact(children)...), "\x00")+"\x00\x00")
 	case remote.DescribeTrees, remote.DescribeFiles:
 		var described strings.Builder
 		for _, inside := range m.below(file) {

@@ -15,16 +15,16 @@ import (
 
 // listing is a folder as it is on the machine.
 type listing struct {
-	real, inode string
-	children    []string
+	real     string
+	children []string
 }
 
 // parseListings reads the output of ListFolders.
 func parseListings(output string) map[string]listing {
 	listings := map[string]listing{}
 	for entry := range strings.SplitSeq(output, "\x00\x00") {
-		if fields := strings.Split(entry, "\x00"); len(fields) >= 3 {
-			listings[fields[0]] = listing{fields[1], fields[2], fields[3:]}
+		if fields := strings.Split(entry, "\x00"); len(fields) >= 2 {
+			listings[fields[0]] = listing{fields[1], fields[2:]}
 		}
 	}
 	return listings
@@ -37,8 +37,10 @@ func (m *Machine) readTree(ctx context.Context) (*state.Tree, error) {
 	for i, folder := range folders {
 		paths[i] = folder.Path
 	}
-	var listed, mountinfo string
+	var inodes, listed, mountinfo string
+	// The inodes come first: a folder that is replaced in between then fails the deletion's check.
 	err := m.conn.Ask(ctx,
+		remote.ListInodes.With(paths...).Into(&inodes),
 		remote.ListFolders.With(paths...).Into(&listed),
 		remote.ReadFiles.With("/proc/self/mountinfo").Into(&mountinfo))
 	if err != nil {
@@ -48,12 +50,12 @@ func (m *Machine) readTree(ctx context.Context) (*state.Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	listings := parseListings(listed)
+	listings, inodeOf := parseListings(listed), remote.Pairs(inodes)
 	var present []state.Folder
 	for _, folder := range folders {
 		if found, exists := listings[folder.Path]; exists {
 			folder.Real = found.real
-			folder.Inode = found.inode
+			folder.Inode = inodeOf[folder.Path]
 			folder.Children = found.children
 			present = append(present, folder)
 		}

@@ -45,15 +45,14 @@ const networkPrograms = "nft ipset ipvsadm iptables-save iptables-nft-save iptab
 
 // networkOutput is what the machine has printed of its network.
 type networkOutput struct {
-	links, kinds, routes4, routes6, rules4, rules6, sessionRoute, foreignNamespaces string
-	localnet, nftTables, sets, ipvs, pins, configs, remembered, programs            string
+	links, routes4, routes6, rules4, rules6, sessionRoute, foreignNamespaces string
+	localnet, nftTables, sets, ipvs, pins, configs, remembered, programs     string
 }
 
 func (m *Machine) askAboutNetwork(ctx context.Context) (networkOutput, error) {
 	var o networkOutput
 	err := m.conn.Ask(ctx,
 		remote.ListLinks.With().Into(&o.links),
-		remote.ListLinksOfKinds.With(network.LinkKinds()...).Into(&o.kinds),
 		remote.ListRoutes.With("-4").Into(&o.routes4),
 		remote.ListRoutes.With("-6").Into(&o.routes6),
 		remote.ListRoutingRules.With("-4").Into(&o.rules4),
@@ -82,7 +81,7 @@ func (m *Machine) readNetwork(ctx context.Context, table *mounts.Table) (*podNet
 	if match := routeDevice.FindStringSubmatch(o.sessionRoute); match != nil {
 		n.sessionLink = match[1]
 	}
-	n.links, err = network.ParseLinks(o.links, remote.Pairs(o.kinds))
+	n.links, err = m.readLinks(ctx, o.links)
 	if err != nil {
 		return nil, err
 	}
@@ -116,6 +115,16 @@ func (m *Machine) readNetwork(ctx context.Context, table *mounts.Table) (*podNet
 	n.leaveUnknownPlugins(remote.Pairs(o.configs))
 	n.noteMissingPrograms()
 	return n, nil
+}
+
+func (m *Machine) readLinks(ctx context.Context, listed string) ([]network.Link, error) {
+	links, err := network.ParseLinks(listed)
+	if err != nil {
+		return nil, err
+	}
+	byKind, err := m.conn.Do(ctx, remote.ListLinksOfKinds.With(m.record.Network.KindsToCheck(links)...))
+	network.SetKinds(links, remote.Pairs(byKind))
+	return links, err
 }
 
 func (m *Machine) readNodePorts(ctx context.Context, services []network.VirtualService) ([]string, error) {

@@ -17,7 +17,7 @@ type Link struct {
 	Index  int    `json:"ifindex"`
 	Name   string `json:"ifname"`
 	Master string `json:"master"`
-	// Kind is empty unless it is one of LinkKinds.
+	// Kind is empty unless it is one of KindsToCheck.
 	Kind      string `json:"-"`
 	Addresses []struct {
 		Local string `json:"local"`
@@ -45,11 +45,8 @@ var ownLinks = map[string]*regexp.Regexp{
 	"dummy":     regexp.MustCompile(`^(` + kubeProxyLink + `|` + kubeRouterLink + `|` + dnsCacheLink + `)$`),
 }
 
-// LinkKinds are those that a pod network makes.
-func LinkKinds() []string { return append(slices.Sorted(maps.Keys(ownLinks)), "bridge") }
-
-// ParseLinks reads ip's JSON. byKind has, for each of LinkKinds, what `ip -o link show type` prints.
-func ParseLinks(output string, byKind map[string]string) ([]Link, error) {
+// ParseLinks reads ip's JSON, which has no kinds.
+func ParseLinks(output string) ([]Link, error) {
 	var links []Link
 	if err := json.Unmarshal([]byte(output), &links); err != nil {
 		return nil, fmt.Errorf("the output of ip cannot be read: %w", err)
@@ -57,6 +54,26 @@ func ParseLinks(output string, byKind map[string]string) ([]Link, error) {
 	if len(links) == 0 {
 		return nil, errors.New("ip lists no link, not even lo")
 	}
+	return links, nil
+}
+
+// KindsToCheck are those that would make one of the links the pod network's.
+func (id Identity) KindsToCheck(links []Link) []string {
+	var kinds []string
+	for _, kind := range append(slices.Sorted(maps.Keys(ownLinks)), "bridge") {
+		wouldBeOurs := func(link Link) bool {
+			link.Kind = kind
+			return link.isReserved() || link.isPodPort() || id.isBridge(link)
+		}
+		if slices.ContainsFunc(links, wouldBeOurs) {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}
+
+// SetKinds takes, for each kind, what `ip -o link show type` prints.
+func SetKinds(links []Link, byKind map[string]string) {
 	kinds := map[string]string{}
 	for kind, listed := range byKind {
 		for line := range strings.Lines(listed) {
@@ -67,7 +84,10 @@ func ParseLinks(output string, byKind map[string]string) ([]Link, error) {
 	for i, link := range links {
 		links[i].Kind = kinds[strconv.Itoa(link.Index)]
 	}
-	return links, nil
+}
+
+func (id Identity) isBridge(l Link) bool {
+	return l.Kind == "bridge" && slices.Contains(id.Bridges, l.Name)
 }
 
 var bridgePort = regexp.MustCompile(`^veth[0-9a-f]{8}$`)
@@ -86,7 +106,7 @@ func (id Identity) Links(links []Link) (ours, spared []string) {
 		switch {
 		case link.isReserved(), link.isPodPort() && slices.Contains(id.Bridges, link.Master):
 			ours = append(ours, link.Name)
-		case link.Kind != "bridge" || !slices.Contains(id.Bridges, link.Name):
+		case !id.isBridge(link):
 		case slices.ContainsFunc(links, isOthersPort):
 			spared = append(spared, link.Name)
 		default:

@@ -9,21 +9,27 @@ import (
 
 func dummyLink(t *testing.T, name string, addresses ...string) []Link {
 	listed := `[{"ifindex":7,"ifname":"` + name + `","addr_info":[{"local":"` + strings.Join(addresses, `"},{"local":"`) + `"}]}]`
-	links, err := ParseLinks(listed, map[string]string{"dummy": "7: " + name + ": <BROADCAST>\n"})
+	links, err := ParseLinks(listed)
 	if err != nil {
 		t.Fatal(err)
 	}
+	SetKinds(links, map[string]string{"dummy": "7: " + name + ": <BROADCAST>\n"})
 	return links
 }
 
 func TestLinkIsOursByItsNameAndItsKindAndABridgeWithARealCardIsSpared(t *testing.T) {
 	links, err := ParseLinks(`[{"ifindex":2,"ifname":"cni0"}, {"ifindex":3,"ifname":"eth1","master":"cni0"},
 		{"ifindex":14,"ifname":"veth01234567","master":"cni0"}, {"ifindex":5,"ifname":"flannel.1"}, {"ifindex":6,"ifname":"flannel.9"},
-		{"ifindex":7,"ifname":"tun-0123456789a"}, {"ifindex":8,"ifname":"tun-office"}]`, map[string]string{
+		{"ifindex":7,"ifname":"tun-0123456789a"}, {"ifindex":8,"ifname":"tun-office"}]`)
+	id := Identity{Bridges: []string{"cni0"}}
+	if got := fmt.Sprint(id.KindsToCheck(links)); got != "[ip6tnl ipip veth vxlan bridge]" {
+		t.Error(got)
+	}
+	SetKinds(links, map[string]string{
 		"bridge": "2: cni0: <UP>\n6: flannel.9: <UP>\n", "veth": "14: veth01234567@if3: <UP>\n", "vxlan": "5: flannel.1: <UP>\n",
 		"ipip": "7: tun-0123456789a@eth1: <UP>\n8: tun-office@NONE: <UP>\n",
 	})
-	ours, spared := Identity{Bridges: []string{"cni0"}}.Links(links)
+	ours, spared := id.Links(links)
 	if got := fmt.Sprint(ours, spared, err); got != "[veth01234567 flannel.1 tun-0123456789a] [cni0] <nil>" {
 		t.Error(got)
 	}
@@ -31,7 +37,7 @@ func TestLinkIsOursByItsNameAndItsKindAndABridgeWithARealCardIsSpared(t *testing
 
 func TestEmptyListOfLinksIsAnError(t *testing.T) {
 	for _, output := range []string{"", "\n", "[]", "null"} {
-		if _, err := ParseLinks(output, nil); err == nil {
+		if _, err := ParseLinks(output); err == nil {
 			t.Errorf("%q passes for a clean machine", output)
 		}
 	}

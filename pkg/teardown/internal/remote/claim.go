@@ -40,8 +40,8 @@ func (now Stamps) Unproved(before Stamps) string {
 	return ""
 }
 
-// Claim takes the machine from any other run. From then on, every call first checks on the machine
-// that the claim is still this run's, and that each credential is either gone or the one that was proved.
+// Claim takes the machine from any other run. From then on, every act and every round trip first checks on the
+// machine that the claim is still this run's, and that each credential is either gone or the one that was proved.
 func (c *Conn) Claim(ctx context.Context, proved Stamps) error {
 	paths := slices.Sorted(maps.Keys(proved))
 	var stamps strings.Builder

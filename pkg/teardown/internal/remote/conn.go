@@ -42,7 +42,10 @@ func (c *Conn) Run(ctx context.Context, timeout time.Duration, calls ...Call) ([
 		if call.Changes && len(c.guard) == 0 {
 			return nil, fmt.Errorf("%s needs a claim on the machine", call.Function)
 		}
-		calls[i].Guard = c.guard
+		// A lost claim voids the whole round trip, so one check serves all its queries.
+		if call.Changes || i == 0 {
+			calls[i].Guard = c.guard
+		}
 	}
 	return c.send(ctx, timeout, calls...)
 }

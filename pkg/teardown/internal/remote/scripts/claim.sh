@@ -24,6 +24,7 @@ check_credentials() {
   proved=$1
   shift
   stamps=$(stamp_files "$@")
+  [ -n "$stamps" ] || return 0
   unproved=$(printf '%s\n' "$stamps" | grep -vxF -e "$proved") || [ $? = 1 ]
   if [ -n "$unproved" ]; then
     printf '%s\n' "$unproved" >&2

@@ -38,12 +38,17 @@ list_existing_or_links() {
   done
 }
 
-# list_folders PATH...: prints each folder's path, its real path, its DEVICE:INODE, its names, and an empty entry.
+# list_inodes PATH...: prints each folder's path and its DEVICE:INODE.
+list_inodes() {
+  find -H "$@" -maxdepth 0 -type d -printf '%p\0%D:%i\0' 2>/dev/null || :
+}
+
+# list_folders PATH...: prints each folder's path, its real path, its names, and an empty entry.
 # A glob only reads the folder, where ls and find would also stat each entry, and hang on a dead mount.
 list_folders() {
   for folder; do
     cd -P -- "$folder" 2>/dev/null || continue
-    printf '%s\0' "$folder" "$PWD" "$(stat -c %d:%i .)"
+    printf '%s\0' "$folder" "$PWD"
     for name in * .[!.]* ..?*; do
       case $name in
         '*' | '.[!.]*' | '..?*') [ -e "$name" ] || [ -L "$name" ] || continue ;;

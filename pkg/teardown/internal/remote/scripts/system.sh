@@ -26,6 +26,18 @@ list_blocked_threads() {
   done 2>/dev/null
 }
 
+# await_exits PID...: returns when they have all ended, or after about a second.
+await_exits() {
+  tries=20
+  for process; do
+    while [ -d "/proc/$process" ]; do
+      tries=$((tries - 1))
+      [ "$tries" -gt 0 ] || return 0
+      sleep 0.05
+    done
+  done
+}
+
 # read_command_line NAME PID: systemd's own process stands in for the program's until it has called exec.
 read_command_line() {
   # The kernel cuts names at 15 bytes.
