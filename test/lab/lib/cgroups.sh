@@ -63,6 +63,8 @@ join_cgroups() {
   fi
   while read -r name path; do
     new_cgroup "$1" "$path/belay-$1"
+    # A host has many processes, and would otherwise count as one beside those of the other tests.
+    [ ! -e "$path/belay-$1/cpu.shares" ] || echo 4096 >"$path/belay-$1/cpu.shares"
     [ "$name" != cpuset ] || cp "$path"/cpuset.{cpus,mems} "$path/belay-$1"
     echo $$ >"$path/belay-$1/cgroup.procs"
   done <<<"$(hierarchies)"

@@ -16,7 +16,7 @@ stamp_files() {
     shift
     [ ! -e "$file" ] || set -- "$@" "$file"
   done
-  [ $# = 0 ] || TZ=UTC0 stat -L -c '%i %z %n' -- "$@"
+  [ $# = 0 ] || find -L "$@" -maxdepth 0 -printf '%i %C@ %p\n'
 }
 
 # check_credentials STAMPS PATH...: exits 76 if one of the files exists, and has none of the stamps.

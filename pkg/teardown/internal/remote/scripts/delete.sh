@@ -12,7 +12,7 @@ delete_inside() {
   printf '%s\0' "$@" | xargs -0 unshare --mount --propagation private sh -ec '
     mount --bind -- "$1" "$1"
     cd -P -- "$1"
-    if [ "$(stat -c %d:%i .)" != "$2" ]; then
+    if [ "$(find . -maxdepth 0 -printf %D:%i)" != "$2" ]; then
       echo "$1 is no longer the folder that was inspected" >&2
       exit 1
     fi

@@ -1,4 +1,5 @@
 # Reading files and folders. Lists end each entry with a NUL, the one byte that no path holds.
+# Every script has find describe a file, since uutils' stat looks at each mount, and hangs on one whose server is gone.
 
 # read_files PATH...: passes over what is no regular file.
 read_files() {
@@ -80,7 +81,7 @@ list_dropins() {
 # print_change_times PATH...: in Unix seconds.
 print_change_times() {
   for file; do
-    [ ! -f "$file" ] || stat -L -c %Z -- "$file"
+    [ ! -f "$file" ] || find -L "$file" -maxdepth 0 -printf '%Cs\n'
   done
 }
 
