@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/auth"
 )
 
@@ -16,11 +18,13 @@ type Dialer struct {
 	unlocked auth.UnlockedKeys
 	// terminal is held while a ProxyCommand or ssh has it.
 	terminal sync.Mutex
+	// turn is held through a login that must not run beside another.
+	turn *semaphore.Weighted
 }
 
 // NewDialer opens no connection.
 func NewDialer(options Options) *Dialer {
-	return &Dialer{options: options}
+	return &Dialer{options: options, turn: semaphore.NewWeighted(1)}
 }
 
 // Dial logs in to the route's last hop, through the others. With a nil from, the first hop is

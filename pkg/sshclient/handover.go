@@ -9,6 +9,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/auth"
+	"github.com/kubectl-belay/belay/pkg/sshclient/internal/child"
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/openssh"
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/proxycommand"
 )
@@ -59,10 +60,7 @@ func (h *handshake) handOver(ctx context.Context, gap error) (carrier, error) {
 			return nil, err
 		}
 	}
-	if errors.Is(gap, auth.ErrFIDO) { // ssh says so only where its standard error is a terminal
-		h.messages.hold("ssh is logging in; your security key may be waiting for a touch.")
-	}
-	master, err := openssh.StartPrivate(ctx, h.sshLogin(), livenessOf(h.settings), over)
+	master, err := h.startPrivate(ctx, gap, over)
 	if err != nil {
 		if over != nil {
 			_ = over.Close()
@@ -80,6 +78,41 @@ func (h *handshake) handOver(ctx context.Context, gap error) (carrier, error) {
 	return sshCarrier{ssh.NewClient(connection, channels, requests), master}, nil
 }
 
+func (h *handshake) startPrivate(ctx context.Context, gap error, over net.Conn) (*openssh.Private, error) {
+	login := h.sshLogin()
+	if auth.TakesTurns(gap) {
+		if err := h.dialer.turn.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		defer h.dialer.turn.Release(1)
+	}
+	if errors.Is(gap, auth.ErrFIDO) { // ssh says so only where its standard error is a terminal
+		h.messages.hold("ssh is logging in; your security key may be waiting for a touch.")
+	}
+	master, err := openssh.StartPrivate(ctx, login, livenessOf(h.settings), over)
+	h.noteRejection(err)
+	return master, err
+}
+
+// noteRejection keeps an ssh that had nobody to ask from sending an empty answer again.
+func (h *handshake) noteRejection(err error) {
+	failure, exited := errors.AsType[*openssh.Failure](err)
+	if exited && failure.Cause == openssh.Rejected {
+		h.history.challenged.Store(true)
+	}
+}
+
+func (h *handshake) sshPrompts() openssh.Prompts {
+	switch {
+	case h.canPrompt():
+		return openssh.AnyPrompt
+	case h.settings.Enabled("batchmode") || h.history.loggedIn || h.history.challenged.Load():
+		return openssh.NoPrompt
+	default:
+		return openssh.PushOnly
+	}
+}
+
 // sshLogin describes the hop to ssh, and from here on leaves the short deadline to it.
 func (h *handshake) sshLogin() openssh.Login {
 	options := h.dialer.options
@@ -87,12 +120,15 @@ func (h *handshake) sshLogin() openssh.Login {
 		Query:     h.query,
 		Settings:  h.settings,
 		Process:   h.childOptions(),
-		Batch:     !h.canPrompt(),
+		Prompts:   h.sshPrompts(),
 		AcceptNew: options.AcceptNew,
 		// Nothing holds a key that was recorded nowhere, so a redial could not tell it from another.
 		KnownOnly:      options.KnownHostsOnly || h.history.loggedIn,
 		KnownHostsFile: options.KnownHostsFile,
 		IdentityFile:   h.identityFile,
+	}
+	if !h.canPrompt() {
+		login.Process.Mode = child.Detached
 	}
 	if h.timeoutIsSet || h.from != nil || !h.usesProxyCommand() && !h.hasJumps() {
 		login.ConnectTimeout = h.timeout

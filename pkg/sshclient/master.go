@@ -92,6 +92,9 @@ func (h *handshake) startMaster(ctx context.Context) (carrier, error) {
 	if err == nil {
 		return masterCarrier{master}, nil
 	}
+	if h.sshPrompts() == openssh.PushOnly {
+		h.noteRejection(err)
+	}
 	failure, exited := errors.AsType[*openssh.Failure](err)
 	switch {
 	case !exited:

@@ -22,17 +22,17 @@ func (s *Scope) listenForProxies(tunnelled []*cluster) (err error) {
 	outer := s.options.Outer
 	if outer != nil && outer.IsLoggedIn() && len(admitted) == 1 && own.dial != nil && !s.options.Lasting {
 		s.summary.Proxy = outer.proxy
-		s.summary.TerraformProxy = outer.terraformProxy
+		s.summary.ToolProxy = outer.toolProxy
 		return nil
 	}
 	s.summary.Proxy, err = s.listenForProxy(admitted)
 	if err != nil || !slices.ContainsFunc(s.twinsOf(own), own.couldPassFor) {
 		return err
 	}
-	// Terraform reads the user's own files, so it asks for the twins by their one address.
+	// A tool that reads the user's own files, as Terraform does, asks for the twins by their one address.
 	guarded := maps.Clone(admitted)
 	guarded[strings.ToLower(own.address)] = refuseShared
-	s.summary.TerraformProxy, err = s.listenForProxy(guarded)
+	s.summary.ToolProxy, err = s.listenForProxy(guarded)
 	return err
 }
 

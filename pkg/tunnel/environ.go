@@ -57,10 +57,11 @@ func (s *Scope) Environ(environ []string) []string {
 func (s *Scope) addresses() []string {
 	var variables []string
 	if s.options.Dial != nil {
+		proxy := cmp.Or(s.summary.ToolProxy, s.summary.Proxy)
 		// Terraform reads its own files and not the overlay, so the proxy is its way in either mode.
-		variables = append(variables, envTerraformProxy+"="+cmp.Or(s.summary.TerraformProxy, s.summary.Proxy))
+		variables = append(variables, envTerraformProxy+"="+proxy)
 		if s.options.Mode != ModePort {
-			variables = append(variables, envProxy+"="+s.summary.Proxy, envAnsibleProxy+"="+s.summary.Proxy)
+			variables = append(variables, envProxy+"="+proxy, envAnsibleProxy+"="+proxy)
 			variables = append(variables, envAnsibleNoProxy+"="+noHost)
 		}
 	}
@@ -92,7 +93,7 @@ func Outside(environ []string) []string {
 		return slices.Clone(environ)
 	}
 	scope, _ := scopeFiles(strings.TrimSuffix(overlay, overlaySuffix)).readSummary() // gone, if the scope has ended
-	proxy := cmp.Or(scope.Proxy, lookup(environ, envProxy))
+	proxy := cmp.Or(scope.ToolProxy, scope.Proxy, lookup(environ, envProxy))
 	own := append(selectorsSetIn(environ), envOverlay, envContext, envSelectors)
 
 	var outside []string
@@ -102,7 +103,6 @@ func Outside(environ []string) []string {
 		case slices.Contains(own, name):
 		case name == envAnsibleContext && value == lookup(environ, envContext):
 		case slices.Contains([]string{envProxy, envAnsibleProxy, envTerraformProxy}, name) && value == proxy:
-		case name == envTerraformProxy && value == scope.TerraformProxy:
 		case name == envAnsibleNoProxy && value == noHost:
 		case name == envKubeconfig:
 			files := slices.DeleteFunc(filepath.SplitList(value), func(file string) bool { return file == overlay })

@@ -37,9 +37,9 @@ type summary struct {
 	Route   SSHSettings `json:"route"`
 	// File defines Cluster.
 	File string `json:"file,omitempty"`
-	// TerraformProxy stands in for Proxy, if it is set.
-	TerraformProxy string         `json:"terraformProxy,omitempty"`
-	Others         []otherSummary `json:"others,omitempty"`
+	// ToolProxy stands in for Proxy in the variables, if it is set.
+	ToolProxy string         `json:"toolProxy,omitempty"`
+	Others    []otherSummary `json:"others,omitempty"`
 	// Overlay is as it was written.
 	Overlay []byte `json:"overlay"`
 }

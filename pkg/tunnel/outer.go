@@ -44,7 +44,7 @@ type Outer struct {
 	// Others has an entry for each further cluster that it reaches.
 	Others []*Outer
 
-	proxy, terraformProxy string
+	proxy, toolProxy string
 	// file defines Cluster. An earlier release does not say.
 	file string
 	// port, if it is set, is what to ask the proxy for in place of Address.
@@ -73,14 +73,14 @@ func Enclosing() *Outer {
 		return nil
 	}
 	outer := &Outer{
-		Route:          s.Route,
-		Cluster:        s.Cluster,
-		Address:        s.Address,
-		Files:          s.Files,
-		Overlay:        files.overlay(),
-		proxy:          s.Proxy,
-		terraformProxy: s.TerraformProxy,
-		file:           s.File,
+		Route:     s.Route,
+		Cluster:   s.Cluster,
+		Address:   s.Address,
+		Files:     s.Files,
+		Overlay:   files.overlay(),
+		proxy:     s.Proxy,
+		toolProxy: s.ToolProxy,
+		file:      s.File,
 	}
 	for _, other := range s.Others {
 		outer.Others = append(outer.Others, &Outer{

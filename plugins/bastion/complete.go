@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/kubectl-belay/belay/plugins/internal/completion"
@@ -17,7 +18,9 @@ var forwardStart = regexp.MustCompile(`^([A-Za-z_]\w*=)?(\d+:)?`)
 func (p *plugin) completions() completion.Sources {
 	return completion.Sources{
 		Kube: p.kube, Route: &p.route,
-		Args: map[string]completion.Source{"set": completion.First(completion.Bastions(&p.route))},
+		Args: map[string]completion.Source{
+			"bastion": completion.First(completeVerb), "set": completion.First(completion.Bastions(&p.route)),
+		},
 		Flags: map[string]completion.Source{
 			"namespace": p.completeNamespace, "forward": p.completeForward, "login": p.completeContext,
 		},
@@ -28,6 +31,15 @@ func (p *plugin) completions() completion.Sources {
 			"run": p.completeProgram,
 		},
 	}
+}
+
+// completeVerb waits for a first letter, so that kubectl's many verbs do not bury the plugin's few.
+func completeVerb(_ context.Context, r completion.Request) completion.Reply {
+	if r.Typed == "" {
+		return completion.Reply{}
+	}
+	isOwn := func(verb string) bool { return verb == "run" || verb == "set" }
+	return completion.Among(r.Typed, slices.DeleteFunc(slices.Clone(kubectlVerbs), isOwn))
 }
 
 func (p *plugin) completeContext(_ context.Context, r completion.Request) completion.Reply {

@@ -19,6 +19,7 @@ func TestKubectlNeedsNoDash(t *testing.T) {
 	expect.OK(t, u.kubectl("bastion", "get", "namespace", "default", "-o", "name", "--via", "bastion"), "namespace/default")
 	expect.OK(t, u.kubectl("bastion", "-J", "bastion", "kubeconfig-audit"))
 	expect.Equal(t, u.loginsTo(u.bastion, api.Address), 2)
+	expect.OK(t, u.with("BELAY_COMPLETION_TIMEOUT=2m").sh("kubectl-bastion __complete desc"), "describe")
 	expect.Exit(t, u.kubectl("bastion", "-J", "bastion", "newer-verb"), 1, `unknown command "newer-verb"`)
 }
 

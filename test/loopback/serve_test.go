@@ -37,8 +37,7 @@ func unusedAddress(t *testing.T) string {
 	return listener.Addr().String()
 }
 
-// The tests of serve have no newUser of their own each: a saved port must stay free between two runs, and
-// another test's serve could take it meanwhile.
+// These run one after the other: a saved port must stay free between two runs, and another serve could take it.
 func TestServe(t *testing.T) {
 	u := newUser(t).underRace()
 	for name, test := range map[string]func(*user){

@@ -198,6 +198,35 @@ func TestControlPersistStartsAMasterBehindAJumpAndReplacesADeadOne(t *testing.T)
 	expect.OK(t, u.sh(`kill -9 "$(ssh -O check bastion 2>&1 | tr -dc 0-9)"; `+run+"; ssh -O check bastion"))
 }
 
+func TestOnePushServesManyCommandsEvenWithNoTerminal(t *testing.T) {
+	u := newUser(t)
+	gate := u.behindMock(byChallenge(func(challenge ssh.KeyboardInteractiveChallenge) error {
+		_, err := challenge("", "Pushed", nil, nil)
+		return err
+	}))
+	u.persist("gate")
+	expect.OK(t, u.sh("kubectl-bastion run -- true; kubectl-bastion run -- true"))
+	expect.Equal(t, gate.Logins.Load(), 1)
+}
+
+// Each question that gets no answer may count towards locking the account.
+func TestHostThatAsksIsNotTriedAgainWithNobodyToAsk(t *testing.T) {
+	u := newUser(t)
+	var asked atomic.Int32
+	first, _ := u.site("first", "127.0.0.1:2", anyKey())
+	asks, _ := u.site("asks", "127.0.0.1:3", byChallenge(func(challenge ssh.KeyboardInteractiveChallenge) error {
+		asked.Add(1)
+		_, _ = challenge("", "", []string{"Password:"}, []bool{false})
+		return errors.New("wrong")
+	}))
+	u.write(".kube/config", contextsOf(t, first, asks))
+	u.sshConfig(`Match originalhost to-asks exec "echo >>tries"`)
+	const untilTriedAgain = `until [ "$(wc -l <tries)" -ge 2 ]; do kubectl --context asks get --raw / || :; done`
+	u.write("tries", "")
+	expect.OK(t, u.kubectl("bastion", "run", "--", "sh", "-c", untilTriedAgain), "there is nobody to ask")
+	expect.Equal(t, asked.Load(), 1)
+}
+
 func TestControlPersistLetsNoChangedKeyPass(t *testing.T) {
 	u := newUser(t)
 	u.persist("bastion")

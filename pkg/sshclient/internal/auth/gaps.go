@@ -59,6 +59,10 @@ func FirstGap(ctx context.Context, settings *config.Settings, options Options) e
 	return nil
 }
 
+// TakesTurns says whether logins with this gap should go one by one: a token serves one at a time, and the
+// first to get a passphrase saves the others from asking.
+func TakesTurns(gap error) bool { return errors.Is(gap, ErrFIDO) || errors.Is(gap, errRemembered) }
+
 func isGap(err error) bool {
 	_, found := errors.AsType[gap](err)
 	return found

@@ -19,6 +19,17 @@ import (
 // pollInterval is how often to look for the master's socket, which is ssh's only sign of success.
 const pollInterval = 5 * time.Millisecond
 
+// Prompts says what ssh may ask.
+type Prompts int
+
+// The choices.
+const (
+	AnyPrompt Prompts = iota
+	// PushOnly tries keyboard-interactive once, for a host that asks nothing and waits for a phone.
+	PushOnly
+	NoPrompt
+)
+
 // Login is what the caller adds to ssh_config.
 type Login struct {
 	Query    config.Query
@@ -27,8 +38,7 @@ type Login struct {
 
 	// ConnectTimeout, unless it is zero, replaces ssh_config's.
 	ConnectTimeout time.Duration
-	// Batch keeps ssh from asking anything.
-	Batch bool
+	Prompts        Prompts
 	// AcceptNew trusts and records an unknown key. KnownOnly refuses one, and wins.
 	AcceptNew, KnownOnly bool
 	// KnownHostsFile replaces UserKnownHostsFile, and IdentityFile comes before ssh_config's own.
@@ -59,8 +69,12 @@ func (l Login) options() []string {
 	if l.ConnectTimeout > 0 {
 		options = append(options, "ConnectTimeout="+seconds(l.ConnectTimeout))
 	}
-	if l.Batch {
+	switch l.Prompts {
+	case PushOnly:
+		options = append(options, "PasswordAuthentication=no", "NumberOfPasswordPrompts=1")
+	case NoPrompt:
 		options = append(options, "BatchMode=yes")
+	case AnyPrompt:
 	}
 	switch {
 	case l.KnownOnly:
