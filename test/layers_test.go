@@ -22,7 +22,7 @@ var layers = map[string][][]string{
 		{"repair"},
 		{"survey"},
 		{"discover", "gather", "diagnose"},
-		{"mend"},
+		{"mend", "csr"},
 		{"evidence", "model", "credplugin", "identity", "installer"},
 	},
 	"pkg/teardown": {

@@ -20,9 +20,9 @@ type (
 	// Source is what is audited as one: a file, or a list that kubectl would merge. Make one with
 	// NewSource or Scan. Its Args select it on a command line, for the commands in hints.
 	Source = discover.Source
-	// Options adjust an audit: kubectl's Overrides, the Timeout, Offline, the policy for credential
-	// Plugins, each context's Route, and Progress. The zero value checks every context directly,
-	// and runs no plugin.
+	// Options adjust an audit: kubectl's Overrides, the Timeout, WarnWithin, Offline, the policy for
+	// credential Plugins, each context's Route, and Progress. The zero value checks every context
+	// directly, and runs no plugin.
 	Options = model.Options
 	// Route is the way to a server. The zero value is the direct one.
 	Route = model.Route

@@ -4,5 +4,7 @@
 //
 // It compares keys, not names. It asks without credentials first, and sends none to a server
 // that failed verification. It runs a credential plugin only where [Options] allow it. It writes
-// nothing: [Run] gives reports, and [PlanFix] and [PlanPrune] give drafts, which the caller commits.
+// no kubeconfig: [Run] gives reports, and [PlanFix], [PlanPrune], [PlanImport] and [PlanRenew] lead to
+// drafts, which the caller commits. Only a renewal's Request changes anything: it sends
+// CertificateSigningRequests, and keeps their keys in Belay's state folder until they are used.
 package audit

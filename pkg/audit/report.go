@@ -17,6 +17,10 @@ type (
 	Severity = model.Severity
 	// Status sums up a context.
 	Status = model.Status
+	// Part is something of a context that ends.
+	Part = model.Part
+	// Expiries has the end of each Part, or zero where that is not known.
+	Expiries = model.Expiries
 )
 
 // The root causes. docs/kubeconfig-audit.md gives each one's remedy.
@@ -30,21 +34,27 @@ const (
 	DanglingReference  = model.DanglingReference
 	BastionFailed      = model.BastionFailed
 	Unreachable        = model.Unreachable
+	TLSFailed          = model.TLSFailed
+	ServersDiffer      = model.ServersDiffer
 	CAMismatch         = model.CAMismatch
 	CAMissing          = model.CAMissing
 	CAInvalid          = model.CAInvalid
 	CAExpired          = model.CAExpired
+	CAExpiring         = model.CAExpiring
 	NameMismatch       = model.NameMismatch
 	ServerCertExpired  = model.ServerCertExpired
+	ServerCertExpiring = model.ServerCertExpiring
 	ClockSkew          = model.ClockSkew
 	InsecureTLS        = model.InsecureTLS
 	ClientCertRejected = model.ClientCertRejected
+	ClientCertDropped  = model.ClientCertDropped
 	ClientCertExpired  = model.ClientCertExpired
 	ClientCertExpiring = model.ClientCertExpiring
 	ClientCertInvalid  = model.ClientCertInvalid
 	ClientKeyMismatch  = model.ClientKeyMismatch
 	TokenRejected      = model.TokenRejected
 	TokenExpired       = model.TokenExpired
+	TokenExpiring      = model.TokenExpiring
 	CredentialMissing  = model.CredentialMissing
 	AccessDenied       = model.AccessDenied
 	PluginUnusable     = model.PluginUnusable
@@ -64,4 +74,12 @@ const (
 	StatusWarning    = model.StatusWarning
 	StatusUnverified = model.StatusUnverified
 	StatusError      = model.StatusError
+)
+
+// The parts.
+const (
+	PartClientCertificate = model.PartClientCertificate
+	PartToken             = model.PartToken
+	PartServerCertificate = model.PartServerCertificate
+	PartCA                = model.PartCA
 )

@@ -30,6 +30,8 @@ type backupNote struct {
 	// Batch is the same for all that one command changed.
 	Batch  string `json:"batch,omitempty"`
 	Folder bool   `json:"folder,omitempty"`
+	// Made is a file that was not there before. Its copy is empty.
+	Made bool `json:"made,omitempty"`
 	// ByUndo is what an undo replaced. It is kept, but a further undo goes further back.
 	ByUndo bool `json:"byUndo,omitempty"`
 }
@@ -74,14 +76,15 @@ func (b backup) writeNote() error {
 	return safefile.Create(filepath.Join(b.folder, noteName), append(note, '\n'))
 }
 
-func (b batch) saveFile(path string, before, after []byte, byUndo bool) (backup, error) {
-	saved, err := b.begin(path, byUndo)
+func (b batch) saveFile(path string, r revision) (backup, error) {
+	saved, err := b.begin(path, len(r.undoes) > 0)
 	if err != nil {
 		return backup{}, err
 	}
-	saved.SHA256Before, saved.SHA256After = hashOf(before), hashOf(after)
+	saved.Made = r.absent
+	saved.SHA256Before, saved.SHA256After = hashOf(r.before), hashOf(r.after)
 	// The note goes last, so a backup that has one is complete.
-	err = safefile.Create(saved.content(), before)
+	err = safefile.Create(saved.content(), r.before)
 	if err == nil {
 		err = saved.writeNote()
 	}

@@ -48,7 +48,11 @@ func Commit(ctx context.Context, reason string, drafts ...*Draft) ([]Edit, error
 	var held locks
 	defer held.release()
 	for _, r := range revisions {
-		if err := held.take(ctx, r.path); err != nil {
+		err := r.makeFolder()
+		if err == nil {
+			err = held.take(ctx, r.path)
+		}
+		if err != nil {
 			return nil, &WriteError{r.path, err}
 		}
 	}
@@ -94,22 +98,34 @@ func write(reason string, revisions []revision, moves []move) ([]Edit, error) {
 	return edits, nil
 }
 
+func (r revision) makeFolder() error {
+	if !r.absent {
+		return nil
+	}
+	return os.MkdirAll(filepath.Dir(r.path), 0o700)
+}
+
 func (r revision) write(batch batch) (copyPath string, reverse func() error, err error) {
 	target := resolve(r.path)
 	info, err := os.Stat(target)
 	if r.absent && errors.Is(err, fs.ErrNotExist) {
-		return "", func() error { return os.Remove(target) }, safefile.Replace(target, nil, r.after)
+		return r.create(batch, target)
 	} else if err != nil {
 		return "", nil, err
 	}
 	if now, err := readFile(target); err != nil || r.absent || !bytes.Equal(now, r.before) {
 		return "", nil, ErrChanged
 	}
-	saved, err := batch.saveFile(target, r.before, r.after, len(r.undoes) > 0)
+	saved, err := batch.saveFile(target, r)
 	if err != nil {
 		return "", nil, fmt.Errorf("cannot back it up: %w", err)
 	}
-	if err := safefile.Replace(target, info, r.after); err != nil {
+	if r.removes {
+		err = os.Remove(target)
+	} else {
+		err = safefile.Replace(target, info, r.after)
+	}
+	if err != nil {
 		saved.discard()
 		return "", nil, err
 	}
@@ -119,6 +135,26 @@ func (r revision) write(batch batch) (copyPath string, reverse func() error, err
 			saved.discard()
 		}
 		return err
+	}, nil
+}
+
+// create notes that there was no file, so that Undo can take it away again.
+func (r revision) create(batch batch, target string) (copyPath string, reverse func() error, err error) {
+	if exists(target) {
+		return "", nil, errors.New("it is a link to a file that does not exist")
+	}
+	saved, err := batch.saveFile(target, r)
+	if err != nil {
+		return "", nil, fmt.Errorf("cannot note it in the backups: %w", err)
+	}
+	err = safefile.Replace(target, nil, r.after)
+	if err != nil {
+		saved.discard()
+		return "", nil, err
+	}
+	return "", func() error {
+		saved.discard()
+		return os.Remove(target)
 	}, nil
 }
 

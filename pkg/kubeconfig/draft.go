@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -27,9 +28,11 @@ type revision struct {
 	path          string
 	before, after []byte
 	parsed        func() (*file, error)
-	// absent and undoes are for Undo: the file is gone, and the backups that this revision uses up.
+	// absent is a file that is not there yet, or not any more.
 	absent bool
-	undoes []backup
+	// removes and undoes are for Undo: the edit made the file, and the backups that this revision uses up.
+	removes bool
+	undoes  []backup
 }
 
 func (r revision) with(content []byte) revision {
@@ -37,7 +40,7 @@ func (r revision) with(content []byte) revision {
 	return r
 }
 
-func (r revision) changed() bool { return r.absent || !bytes.Equal(r.before, r.after) }
+func (r revision) changed() bool { return r.absent || r.removes || !bytes.Equal(r.before, r.after) }
 
 // move takes a folder to the backups or, with a backup, brings it back.
 type move struct {
@@ -72,6 +75,25 @@ func Open(paths ...string) (*Draft, error) {
 		return nil, ErrNotFound
 	}
 	return d, nil
+}
+
+// OpenOrMake is Open but, where none of the files exists, it starts an empty one. The commit makes that
+// at the first path.
+func OpenOrMake(paths ...string) (*Draft, error) {
+	d, err := Open(paths...)
+	if !errors.Is(err, ErrNotFound) || len(paths) == 0 {
+		return d, err
+	}
+	return &Draft{revisions: []revision{revision{path: paths[0], absent: true}.with(nil)}}, nil
+}
+
+// ReadDraft is Open for a stream, whose changes are for use in memory. Do not commit it.
+func ReadDraft(name string, from io.Reader) (*Draft, error) {
+	content, err := readAll(name, from)
+	if err != nil {
+		return nil, err
+	}
+	return &Draft{revisions: []revision{revision{path: name, before: content}.with(content)}}, nil
 }
 
 // Clone gives a draft that changes apart from this one.

@@ -56,7 +56,7 @@ func TestEditRefusesWhatARenameWouldGetRound(t *testing.T) {
 
 func TestBackupIsPrivateAndInFormatVersion1(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
-	saved, err := newBatch("bastion set").saveFile("/home/ops/.kube/config", []byte("before"), []byte("after"), false)
+	saved, err := newBatch("bastion set").saveFile("/home/ops/.kube/config", revision{before: []byte("before"), after: []byte("after")})
 	must(t, err)
 	backup := saved.content()
 	var got, want backupNote

@@ -27,6 +27,8 @@ type Reversal struct {
 	Time   time.Time
 	// Folders come back from the backups.
 	Folders []string
+	// Removes lists the files that the edit made.
+	Removes []string
 	// Discards lists what has changed since the edit. The commit backs that up before it replaces it.
 	Discards []string
 }
@@ -61,6 +63,30 @@ func Undo(paths ...string) (*Reversal, error) {
 	return nil, ErrNoBackup
 }
 
+// PastEdit is an edit that a Belay command made.
+type PastEdit struct {
+	Path string
+	// Reason names the command.
+	Reason string
+	Time   time.Time
+}
+
+// LastEdit finds the newest edit that left one of the files exactly as it is now. It writes nothing.
+func LastEdit(paths ...string) (edit PastEdit, found bool) {
+	backups, _ := standingBackups() // backups that cannot be read show no edit
+	for _, b := range backups {
+		i := slices.IndexFunc(paths, func(path string) bool { return resolve(path) == b.Path })
+		if i < 0 {
+			continue
+		}
+		now, err := readFile(b.Path)
+		if err == nil && hashOf(now) == b.SHA256After {
+			return PastEdit{Path: paths[i], Reason: b.Reason, Time: b.Time}, true
+		}
+	}
+	return PastEdit{}, false
+}
+
 func (b backup) concerns(path string) bool {
 	path = resolve(path)
 	return isWithin(path, b.Path) || b.Folder && isWithin(b.Path, path)
@@ -88,25 +114,28 @@ func (r *Reversal) add(b backup, passed []backup) error {
 	switch {
 	case err != nil && !absent:
 		return err
-	case !absent && bytes.Equal(now, saved):
+	case b.Made && absent, !b.Made && !absent && bytes.Equal(now, saved):
 		return nil
 	case !absent && hashOf(now) != b.SHA256After:
 		r.Discards = append(r.Discards, b.Path)
 	}
+	if b.Made {
+		r.Removes = append(r.Removes, b.Path)
+	}
 	used := append(slices.DeleteFunc(slices.Clone(passed), func(p backup) bool { return p.Path != b.Path }), b)
 	r.Draft.revisions = append(r.Draft.revisions,
-		revision{path: b.Path, before: now, absent: absent, undoes: used}.with(saved))
+		revision{path: b.Path, before: now, absent: absent, removes: b.Made, undoes: used}.with(saved))
 	return nil
 }
 
 // standingBackups lists those of edits that have not been undone, newest first.
 func standingBackups() ([]backup, error) {
-	store, err := userdir.State("backups")
+	store, err := userdir.StatePath("backups")
 	if err != nil {
 		return nil, err
 	}
 	entries, err := os.ReadDir(store)
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	var backups []backup

@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"testing"
 )
 
@@ -26,8 +28,17 @@ func TestFirstFileThatIsThereIsReadWithoutSudoIfTheLoginMay(t *testing.T) {
 		t.Fatal(err)
 	}
 	machine := &local{}
-	content, err := readFirst(t.Context(), machine, []string{dir + "/absent", dir + "/it's here"})
-	if err != nil || content != "content" || machine.commands != 1 {
-		t.Errorf("got %q in %d commands: %v", content, machine.commands, err)
+	t.Setenv("SSH_CONNECTION", "10.0.0.1 50000 ::ffff:10.0.0.11 22")
+	file, err := readFirst(t.Context(), machine, nil, []string{dir + "/absent", dir + "/it's here"})
+	if err != nil || file != (adminFile{"content", "10.0.0.11"}) || machine.commands != 1 {
+		t.Errorf("got %q in %d commands: %v", file, machine.commands, err)
+	}
+}
+
+func TestEachDistributionsFileIsLookedFor(t *testing.T) {
+	for _, file := range []string{"k3s.yaml", "rke2.yaml", "k0s/pki/admin.conf", "microk8s/current/credentials/client.config"} {
+		if !slices.ContainsFunc(adminFiles(), func(path string) bool { return strings.HasSuffix(path, "/"+file) }) {
+			t.Errorf("%s is not among %q", file, adminFiles())
+		}
 	}
 }

@@ -13,7 +13,7 @@ func (p *plugin) completions() completion.Sources {
 	return completion.Sources{
 		Kube: p.kube, Route: &p.route,
 		Args: map[string]completion.Source{
-			"kubeconfig-audit": completion.Paths, "fix": path, "prune": path, "undo": path,
+			"kubeconfig-audit": completion.Paths, "fix": path, "renew": path, "prune": path, "undo": path,
 		},
 		Flags: map[string]completion.Source{"from-host": completion.Machines(&p.route), "context": p.completeContext},
 	}

@@ -47,6 +47,7 @@ Exit status: 0 no error is left; 1 one is; 2 bad usage, or fix could not run.`,
 	flags.StringVar(&from.pin, "ca-hash", "", "Take the live CA if it has this pin: `sha256:HEX`")
 	flags.BoolVar(&from.allowIdentityChange, "allow-identity-change", false,
 		"Take a credential that has another name, or more groups")
+	p.addNoticeFlag(flags)
 	p.addEditFlags(flags)
 	p.addLiveFlags(flags, "the --from-host machine, or else the last hop")
 	return command
@@ -67,7 +68,7 @@ func (p *plugin) runFix(command *cobra.Command, paths []string, from trustFlags)
 	}
 	defer s.router.Close()
 	if host != nil {
-		trust = audit.Trust{Fresh: newFetcher(s.router, host).fetch, Remote: true}
+		trust = audit.Trust{Fresh: p.newFetcher(s.router, host).fetch, Remote: true}
 	}
 	trust.AllowIdentityChange = from.allowIdentityChange
 	plan, err := audit.PlanFix(ctx, s.sources, trust, s.options)
@@ -75,7 +76,7 @@ func (p *plugin) runFix(command *cobra.Command, paths []string, from trustFlags)
 	if err != nil {
 		return s.explain(err)
 	}
-	p.printReport(plan.Left, false)
+	p.printLeft(plan.Left)
 	left := plan.Left.Findings
 	switch {
 	case len(plan.Steps) > 0:

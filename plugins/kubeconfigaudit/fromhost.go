@@ -19,13 +19,21 @@ const fetchTimeout = 30 * time.Second
 
 // fetcher reads a control plane's admin kubeconfig, once for each bastion that leads to it.
 type fetcher struct {
-	router  *route.Router
-	host    sshclient.Route
-	fetched map[string]func() (*kubeconfig.Config, error)
+	router   *route.Router
+	host     sshclient.Route
+	password askPassword
+	fetched  map[string]func() (*kubeconfig.Config, error)
 }
 
-func newFetcher(router *route.Router, host sshclient.Route) *fetcher {
-	return &fetcher{router, host, map[string]func() (*kubeconfig.Config, error){}}
+func (p *plugin) newFetcher(router *route.Router, host sshclient.Route) *fetcher {
+	f := &fetcher{router: router, host: host, fetched: map[string]func() (*kubeconfig.Config, error){}}
+	if p.HasTerminal() {
+		// Behind another bastion the same name may be another machine, so each is asked for by itself.
+		f.password = func(ctx context.Context) ([]byte, error) {
+			return p.Secret(ctx, fmt.Sprintf("Password for sudo on %s:", host))
+		}
+	}
+	return f
 }
 
 func (f *fetcher) fetch(ctx context.Context, target *kubeconfig.Target) (*kubeconfig.Config, error) {
@@ -34,34 +42,41 @@ func (f *fetcher) fetch(ctx context.Context, target *kubeconfig.Target) (*kubeco
 		return nil, blameBastion(err)
 	}
 	if f.fetched[way.Via.String()] == nil {
-		f.fetched[way.Via.String()] = sync.OnceValues(func() (*kubeconfig.Config, error) { return f.read(ctx, way) })
+		f.fetched[way.Via.String()] = sync.OnceValues(func() (*kubeconfig.Config, error) { return f.load(ctx, way) })
 	}
 	return f.fetched[way.Via.String()]()
 }
 
-func (f *fetcher) read(ctx context.Context, way route.Bastion) (*kubeconfig.Config, error) {
+func (f *fetcher) load(ctx context.Context, way route.Bastion) (*kubeconfig.Config, error) {
+	file, err := f.read(ctx, way)
+	if err != nil {
+		return nil, err
+	}
+	return kubeconfig.Read(f.host.String(), strings.NewReader(file.content))
+}
+
+// read fails with an *audit.BastionError.
+func (f *fetcher) read(ctx context.Context, way route.Bastion) (adminFile, error) {
 	machine, err := f.router.Machine(ctx, way, f.host)
 	if err != nil {
-		return nil, blameBastion(err)
+		return adminFile{}, blameBastion(err)
 	}
 	defer machine.Close()
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
-	defer cancel()
-	content, err := readFirst(ctx, machine, adminFiles())
+	file, err := readFirst(ctx, machine, f.password, adminFiles())
 
-	const copyIt = "copy its admin kubeconfig here, and give that with --from FILE"
+	const copyIt = "copy its admin kubeconfig here, which fix and import take with --from FILE"
 	hint := copyIt
 	switch {
 	case err == nil:
-		return kubeconfig.Read(f.host.String(), strings.NewReader(content))
+		return file, nil
 	case errors.Is(err, rootshell.ErrNotRoot):
-		err = fmt.Errorf("on %s, sudo needs a password or is not allowed", f.host)
-		hint = "log in as root with --ssh-user, or " + copyIt
+		err = fmt.Errorf("on %s, %w", f.host, err)
+		hint = "give sudo's password on a terminal, or log in as root with --ssh-user, or " + copyIt
 	case errors.Is(err, errNoFile):
 		err = fmt.Errorf("%s has no %s, nor another distribution's", f.host, adminFiles()[0])
 		hint = "name a control plane, or " + copyIt
 	default:
 		err = fmt.Errorf("%s did not give its admin kubeconfig: %w", f.host, err)
 	}
-	return nil, &audit.BastionError{Err: err, Hint: hint}
+	return adminFile{}, &audit.BastionError{Err: err, Hint: hint}
 }

@@ -42,8 +42,7 @@ func (p *plugin) printReport(report audit.Report, nameFile bool) {
 		byContext[finding.Context] = append(byContext[finding.Context], finding)
 	}
 	for _, finding := range byContext[""] {
-		p.Out.Printf("%s %s  %s\n", p.mark(finding), p.Out.Strong(place(finding)), finding.Code)
-		p.printDetails(finding)
+		p.printAboutFile(finding)
 	}
 	for _, context := range report.Contexts {
 		if context.Name == "" {
@@ -54,13 +53,34 @@ func (p *plugin) printReport(report audit.Report, nameFile bool) {
 			p.printHealthy(context, nameFile)
 		}
 		for _, finding := range byContext[context.Name] {
-			where := slices.DeleteFunc([]string{context.Server, "(" + place(finding) + ")"},
-				func(s string) bool { return s == "" || s == "()" })
-			p.Out.Printf("%s %s  %s  %s\n", p.mark(finding), p.Out.Strong(context.Name), finding.Code,
-				strings.Join(where, "  "))
-			p.printDetails(finding)
+			p.printAboutContext(context, finding)
 		}
 	}
+}
+
+// printLeft is for what a repair leaves: one finding for each context, in order, whose names repeat across a folder.
+func (p *plugin) printLeft(left audit.Report) {
+	contexts := left.Contexts
+	for _, finding := range left.Findings {
+		if finding.Context == "" {
+			p.printAboutFile(finding)
+			continue
+		}
+		p.printAboutContext(contexts[0], finding)
+		contexts = contexts[1:]
+	}
+}
+
+func (p *plugin) printAboutFile(finding audit.Finding) {
+	p.Out.Printf("%s %s  %s\n", p.mark(finding), p.Out.Strong(place(finding)), finding.Code)
+	p.printDetails(finding)
+}
+
+func (p *plugin) printAboutContext(context audit.Context, finding audit.Finding) {
+	parts := []string{string(finding.Code), context.Server, "(" + place(finding) + ")"}
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" || part == "()" })
+	p.Out.Printf("%s %s  %s\n", p.mark(finding), p.Out.Strong(context.Name), strings.Join(parts, "  "))
+	p.printDetails(finding)
 }
 
 func (p *plugin) printHealthy(context audit.Context, nameFile bool) {
@@ -71,11 +91,8 @@ func (p *plugin) printHealthy(context audit.Context, nameFile bool) {
 	if context.User != "" {
 		line += "  as " + context.User
 	}
-	if !context.Expires.IsZero() {
-		line += "  until " + context.Expires.Format(time.DateOnly)
-		if time.Until(context.Expires) < 48*time.Hour {
-			line += context.Expires.Format(" 15:04 MST")
-		}
+	if !context.Until.IsZero() {
+		line += "  " + describeEnd(context)
 	}
 	if nameFile {
 		line += "  (" + console.ShortPath(context.File) + ")"
@@ -83,14 +100,37 @@ func (p *plugin) printHealthy(context audit.Context, nameFile bool) {
 	p.Out.Printf("%s %s  %s\n", mark, p.Out.Strong(context.Name), line)
 }
 
+var partNames = map[audit.Part]string{
+	audit.PartClientCertificate: "client certificate",
+	audit.PartToken:             "token",
+	audit.PartServerCertificate: "server certificate",
+	audit.PartCA:                "CA",
+}
+
+func describeEnd(context audit.Context) string {
+	end := context.Until.Format(time.DateOnly)
+	if time.Until(context.Until) < 48*time.Hour {
+		end += context.Until.Format(" 15:04 MST")
+	}
+	part := partNames[context.LimitedBy]
+	if context.UndatedToken {
+		part += "; the token has no date"
+	}
+	return "until " + end + " (" + part + ")"
+}
+
 func (p *plugin) printDetails(finding audit.Finding) {
+	p.printEvidence(finding)
+	p.Out.Printf(indent+"%s %s\n", p.Out.Strong("hint:"), finding.Hint)
+}
+
+func (p *plugin) printEvidence(finding audit.Finding) {
 	p.Out.Paragraph(indent, finding.Message)
 	rows := make([][]string, len(finding.Evidence))
 	for i, evidence := range finding.Evidence {
 		rows[i] = []string{evidence.Label, evidence.Value}
 	}
 	p.Out.Table(indent, rows)
-	p.Out.Printf(indent+"%s %s\n", p.Out.Strong("hint:"), finding.Hint)
 }
 
 func (p *plugin) printTotals(contexts []audit.Context) {

@@ -49,7 +49,7 @@ func (p *plugin) runPrune(command *cobra.Command, paths []string, policy audit.P
 	} else if err != nil {
 		return s.explain(err)
 	}
-	p.printReport(plan.Left, false)
+	p.printLeft(plan.Left)
 	switch {
 	case len(plan.Steps) > 0:
 		return p.carryOut(command.Context(), command.Name(), plan)

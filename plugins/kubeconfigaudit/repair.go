@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"runtime"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
@@ -36,20 +38,22 @@ func optionalPath(command *cobra.Command, paths []string) error {
 
 // carryOut shows a plan that has steps, asks, proves it, and only then writes.
 func (p *plugin) carryOut(ctx context.Context, verb string, plan *audit.Plan) error {
-	for _, step := range plan.Steps {
-		p.Out.Printf("%s %s  %s\n", p.Out.Warn("→"), p.Out.Strong(console.ShortPath(step.Subject)), step.What)
+	var diffs []kubeconfig.Diff
+	for _, draft := range plan.Drafts {
+		diffs = append(diffs, draft.Diffs()...)
 	}
-	p.printDiffs(plan.Drafts...)
-	for _, warning := range plan.Warnings {
-		p.Err.Warning("%s: %s.", warning.Subject, warning.What)
-	}
-	if proceed, err := p.confirm(ctx); !proceed {
+	p.printChange(plan.Steps, diffs, plan.Warnings)
+	if proceed, err := p.confirm(ctx, writeQuestion); !proceed {
 		return err
 	}
 	if err := plan.Prove(ctx); err != nil {
-		return refused(err, "run the same command again")
+		return refused(err, "the server or a file changed meanwhile, and kubectl kubeconfig-audit names the cause")
 	}
-	edits, err := p.commit(ctx, verb, plan.Drafts...)
+	return p.write(ctx, verb, plan.Drafts)
+}
+
+func (p *plugin) write(ctx context.Context, verb string, drafts []*kubeconfig.Draft) error {
+	edits, err := p.commit(ctx, verb, drafts...)
 	if err == nil && len(edits) > 0 {
 		undo := []string{"kubectl", "kubeconfig-audit", "undo", audit.AsArgument(edits[0].Path)}
 		p.Err.Printf("To take it back: %s\n", shellescape.QuoteCommand(undo))
@@ -57,26 +61,48 @@ func (p *plugin) carryOut(ctx context.Context, verb string, plan *audit.Plan) er
 	return err
 }
 
-func (p *plugin) printDiffs(drafts ...*kubeconfig.Draft) {
-	for _, draft := range drafts {
-		for _, diff := range draft.Diffs() {
-			p.Out.Printf("\n%s\n", p.Out.Strong("--- "+console.ShortPath(diff.File)))
-			for _, line := range diff.Lines {
-				switch line[0] {
-				case '-':
-					p.Out.Printf("%s\n", p.Out.Bad(line))
-				case '+':
-					p.Out.Printf("%s\n", p.Out.Good(line))
-				default:
-					p.Out.Printf("%s\n", line)
-				}
+func (p *plugin) printChange(steps []audit.Step, diffs []kubeconfig.Diff, warnings []audit.Step) {
+	for _, step := range steps {
+		p.Out.Printf("%s %s  %s\n", p.Out.Warn("→"), p.Out.Strong(console.ShortPath(step.Subject)), step.What)
+	}
+	p.printDiffs(diffs)
+	for _, warning := range warnings {
+		p.Err.Warning("%s: %s.", warning.Subject, warning.What)
+	}
+}
+
+func (p *plugin) printDiffs(diffs []kubeconfig.Diff) {
+	for _, diff := range diffs {
+		p.Out.Printf("\n%s\n", p.Out.Strong("--- "+console.ShortPath(diff.File)))
+		for _, line := range diff.Lines {
+			switch line[0] {
+			case '-':
+				p.Out.Printf("%s\n", p.Out.Bad(line))
+			case '+':
+				p.Out.Printf("%s\n", p.Out.Good(line))
+			default:
+				p.Out.Printf("%s\n", line)
 			}
 		}
 	}
 	p.Out.Printf("\n")
 }
 
-func (p *plugin) confirm(ctx context.Context) (proceed bool, err error) {
+// warnOfOpenFiles is for a change that puts a new key into files, whose modes stay as they are.
+func (p *plugin) warnOfOpenFiles(diffs []kubeconfig.Diff) {
+	for _, diff := range diffs {
+		info, err := os.Stat(diff.File)
+		// On Windows, a mode says nothing of the access list.
+		if err == nil && info.Mode()&0o044 != 0 && runtime.GOOS != "windows" {
+			chmod := shellescape.QuoteCommand([]string{"chmod", "--", "600", diff.File})
+			p.Err.Warning("other users can read the file that gets the credential; to stop that: %s", chmod)
+		}
+	}
+}
+
+const writeQuestion = "Write this change?"
+
+func (p *plugin) confirm(ctx context.Context, question string) (proceed bool, err error) {
 	switch {
 	case p.dryRun:
 		p.Out.Printf("Nothing was changed, since this is a dry run.\n")
@@ -87,7 +113,7 @@ func (p *plugin) confirm(ctx context.Context) (proceed bool, err error) {
 		return false, cli.Hint(cli.Usage(errors.New("there is no terminal to confirm on; nothing was changed")),
 			"add --yes")
 	}
-	proceed, err = p.Confirm(ctx, "Write this change?")
+	proceed, err = p.Confirm(ctx, question)
 	if err == nil && !proceed {
 		p.Err.Printf("Nothing was changed.\n")
 		return false, statusFindings
@@ -104,12 +130,15 @@ func (p *plugin) commit(ctx context.Context, verb string, drafts ...*kubeconfig.
 		return nil, cli.WithStatus(cli.Hint(err, "%s", hint), statusFindings)
 	}
 	for _, edit := range edits {
-		if edit.Backup == "" {
-			p.Out.Printf("%s %s is back.\n", p.Out.Good("✓"), console.ShortPath(edit.Path))
-		} else {
-			p.Out.Printf("%s %s is done. As it was: %s\n", p.Out.Good("✓"), console.ShortPath(edit.Path),
-				console.ShortPath(edit.Backup))
+		outcome := "is done. As it was: " + console.ShortPath(edit.Backup)
+		switch {
+		case edit.Backup != "":
+		case verb == "undo":
+			outcome = "is back."
+		default:
+			outcome = "is made."
 		}
+		p.Out.Printf("%s %s %s\n", p.Out.Good("✓"), console.ShortPath(edit.Path), outcome)
 	}
 	return edits, err
 }

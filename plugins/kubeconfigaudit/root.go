@@ -30,6 +30,7 @@ type plugin struct {
 	kube       *kubeflags.Flags
 	route      route.Flags
 	timeout    cli.Timeout
+	warnWithin length
 	runPlugins bool
 	kuberc     string
 
@@ -51,7 +52,8 @@ func Main(args []string) int {
 		failOn:  failOnError,
 	}
 	root := p.rootCommand()
-	root.AddCommand(p.fixCommand(), p.pruneCommand(), p.undoCommand(), completion.Command(root.Name(), p.Console))
+	root.AddCommand(p.fixCommand(), p.renewCommand(), p.importCommand(), p.pruneCommand(), p.undoCommand(),
+		completion.Command(root.Name(), p.Console))
 	cli.SetUpRoot(root)
 	if completion.Asked(args) {
 		return completion.Answer(root, args, p.completions())
@@ -66,6 +68,7 @@ func (p *plugin) rootCommand() *cobra.Command {
 		Use: "kubeconfig-audit [PATH...] [flags]",
 		Long: `Check every context of a kubeconfig against its live server, directly or
 through its bastion, and name the root cause of whatever would stop kubectl.
+Warn of each certificate and token that is about to expire.
 
 A PATH is a file, a folder to search, or - for standard input. Without one, the
 files that kubectl would read are checked. Nothing is written, and no credential
@@ -76,15 +79,16 @@ audit could not run.`,
 		Example: `  kubectl kubeconfig-audit
   kubectl kubeconfig-audit --context prod -o json
   kubectl kubeconfig-audit --via ops@bastion.example.com old.kubeconfig
-  kubectl kubeconfig-audit --offline --fail-on warning ~/clusters
+  kubectl kubeconfig-audit --offline --warn-within 30d --fail-on expiring team/
   kubectl kubeconfig-audit fix --context prod --from-host cp1`,
 		Args: noMistypedCommand,
 		RunE: p.runAudit,
 	}
 	flags := command.Flags()
 	flags.BoolVar(&p.offline, "offline", false, "Open no connection, and check only what the files show")
-	flags.Var(cli.Choice(&p.failOn, failOnError, failOnWarning, failNever), "fail-on",
-		"The least severe `LEVEL` that exits 1: error, warning or never")
+	flags.Var(cli.Choice(&p.failOn, failOnError, failOnExpiring, failOnWarning, failNever), "fail-on",
+		"The least severe `LEVEL` that exits 1: error, expiring, warning or never")
+	p.addNoticeFlag(flags)
 	p.output.AddTo(flags)
 	p.addLiveFlags(flags, "the last hop")
 	return command
@@ -101,6 +105,10 @@ func noMistypedCommand(root *cobra.Command, paths []string) error {
 	}
 	return cli.Hint(cli.Usage(fmt.Errorf("%q is neither a command nor a file", paths[0])), "did you mean: %s %s",
 		root.CommandPath(), meant)
+}
+
+func (p *plugin) addNoticeFlag(flags *pflag.FlagSet) {
+	flags.Var(&p.warnWithin, "warn-within", "Count a certificate or a token as expiring within this time, such as 30d")
 }
 
 // addLiveFlags adds those of every command that asks the servers.

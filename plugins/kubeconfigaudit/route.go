@@ -18,6 +18,10 @@ func auditRoute(ctx context.Context, router *route.Router, target *kubeconfig.Ta
 	if err != nil {
 		return audit.Route{}, blameBastion(err)
 	}
+	return routeThrough(ctx, router, way)
+}
+
+func routeThrough(ctx context.Context, router *route.Router, way route.Bastion) (audit.Route, error) {
 	dial, err := router.API(ctx, way)
 	if err != nil {
 		return audit.Route{}, blameBastion(err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/kubectl-belay/belay/pkg/audit"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 	"github.com/kubectl-belay/belay/plugins/internal/cli"
+	"github.com/kubectl-belay/belay/plugins/internal/console"
 )
 
 // pipeTimeout leaves time for a password prompt in `<(ssh ...)`.
@@ -60,15 +62,26 @@ func (p *plugin) loadPath(ctx context.Context, path string) ([]audit.Source, err
 }
 
 func (p *plugin) read(ctx context.Context, path string) (*kubeconfig.Config, error) {
+	return readWith(ctx, p.Console, path, kubeconfig.Load, kubeconfig.Read)
+}
+
+// readDraft also takes a file that kubectl would reject.
+func (p *plugin) readDraft(ctx context.Context, path string) (*kubeconfig.Draft, error) {
+	return readWith(ctx, p.Console, path, kubeconfig.Open, kubeconfig.ReadDraft)
+}
+
+func readWith[Loaded any](
+	ctx context.Context, con *console.Console, path string,
+	fromFile func(...string) (*Loaded, error), fromStream func(string, io.Reader) (*Loaded, error),
+) (*Loaded, error) {
 	if path == "-" {
-		if p.Interactive() {
+		if con.Interactive() {
 			return nil, cli.Hint(cli.Usage(errors.New("- reads standard input, which is a terminal")),
 				"pipe the kubeconfig in, or name its file")
 		}
-		load := func() (*kubeconfig.Config, error) { return kubeconfig.Read("stdin", p.In) }
-		return withDeadline(ctx, "standard input", load)
+		return withDeadline(ctx, "standard input", func() (*Loaded, error) { return fromStream("stdin", con.In) })
 	}
-	config, err := withDeadline(ctx, path, func() (*kubeconfig.Config, error) { return kubeconfig.Load(path) })
+	config, err := withDeadline(ctx, path, func() (*Loaded, error) { return fromFile(path) })
 	if errors.Is(err, kubeconfig.ErrNotFound) {
 		return nil, cli.Hint(fmt.Errorf("there is no file %q, and no such folder", path),
 			"check the path; for a context, use --context NAME")
@@ -77,10 +90,8 @@ func (p *plugin) read(ctx context.Context, path string) (*kubeconfig.Config, err
 }
 
 // withDeadline gives up on a pipe that nobody writes to, since no read of one can be cancelled.
-func withDeadline(
-	ctx context.Context, name string, load func() (*kubeconfig.Config, error),
-) (*kubeconfig.Config, error) {
-	var config *kubeconfig.Config
+func withDeadline[Loaded any](ctx context.Context, name string, load func() (*Loaded, error)) (*Loaded, error) {
+	var config *Loaded
 	done := make(chan error, 1)
 	go func() {
 		var err error

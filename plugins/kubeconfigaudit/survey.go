@@ -24,17 +24,18 @@ type survey struct {
 	options audit.Options
 }
 
-// begin reads the files. The caller closes the router.
-func (p *plugin) begin(command *cobra.Command, paths []string, final route.FinalHop) (*survey, error) {
+// prepare gives a survey with no sources. The caller closes the router.
+func (p *plugin) prepare(final route.FinalHop) (*survey, error) {
 	p.route.DefaultTimeout = p.timeout
 	router, err := route.NewRouter(&p.route, final, p.Console)
 	if err != nil {
 		return nil, err
 	}
 	s := &survey{router: router, options: audit.Options{
-		Overrides: p.kube.Overrides(),
-		Timeout:   time.Duration(p.timeout),
-		Offline:   p.offline,
+		Overrides:  p.kube.Overrides(),
+		Timeout:    time.Duration(p.timeout),
+		WarnWithin: time.Duration(p.warnWithin),
+		Offline:    p.offline,
 		Route: func(ctx context.Context, target *kubeconfig.Target) (audit.Route, error) {
 			return auditRoute(ctx, router, target)
 		},
@@ -42,9 +43,15 @@ func (p *plugin) begin(command *cobra.Command, paths []string, final route.Final
 	}}
 	if p.runPlugins {
 		s.options.Plugins, err = pluginPolicy(p.kuberc)
-		if err != nil {
-			return nil, err
-		}
+	}
+	return s, err
+}
+
+// begin reads the files. The caller closes the router.
+func (p *plugin) begin(command *cobra.Command, paths []string, final route.FinalHop) (*survey, error) {
+	s, err := p.prepare(final)
+	if err != nil {
+		return nil, err
 	}
 	s.sources, err = p.load(command.Context(), paths)
 	if err != nil {
@@ -60,14 +67,10 @@ func (p *plugin) begin(command *cobra.Command, paths []string, final route.Final
 	return s, nil
 }
 
-// beginRepair refuses kubectl's overrides, with which a proof would not be about the file.
 func (p *plugin) beginRepair(command *cobra.Command, paths []string, final route.FinalHop) (*survey, error) {
-	harmless := []string{"kubeconfig", "context", "namespace", "request-timeout", "cache-dir"}
-	for _, given := range p.kube.Given() {
-		if !slices.Contains(harmless, given.Name) {
-			return nil, cli.Hint(cli.Usage(fmt.Errorf("%s judges the file as it is, so it takes no --%s",
-				command.Name(), given.Name)), "drop --%s", given.Name)
-		}
+	err := p.refuseOverrides(command, "namespace")
+	if err != nil {
+		return nil, err
 	}
 	s, err := p.begin(command, paths, final)
 	if err != nil {
@@ -75,28 +78,50 @@ func (p *plugin) beginRepair(command *cobra.Command, paths []string, final route
 	}
 	for i, source := range s.sources {
 		s.sources[i] = withNeighbours(source, p.kube.Listed())
-		// Read again, a pipe would seem empty, and the contexts that draw on it would seem to dangle.
-		for _, file := range s.sources[i].Files {
-			if file != os.DevNull && isStream(file) {
-				s.router.Close()
-				return nil, cli.Hint(cli.Usage(fmt.Errorf("%s is a pipe, which %s would have to read twice", file,
-					command.Name())), "save it to a file first")
-			}
+		err := refusePipes(command, s.sources[i].Files)
+		if err != nil {
+			s.router.Close()
+			return nil, err
 		}
 	}
 	return s, nil
 }
 
-func (s *survey) explain(err error) error {
-	if errors.Is(err, audit.ErrNoDescriptors) {
-		return cli.Hint(err, "raise the limit: ulimit -n 1024")
-	}
-	if _, isMissing := errors.AsType[*kubeconfig.MissingError](err); isMissing {
-		for _, source := range s.sources {
-			if source.Config != nil {
-				return kubeflags.ExplainSelect(source.Config, err)
-			}
+// refuseOverrides refuses those of kubectl's flags with which a proof would not be about the file.
+func (p *plugin) refuseOverrides(command *cobra.Command, allowed ...string) error {
+	harmless := append([]string{"kubeconfig", "context", "request-timeout", "cache-dir"}, allowed...)
+	for _, given := range p.kube.Given() {
+		if !slices.Contains(harmless, given.Name) {
+			err := fmt.Errorf("%s judges the file as it is, so it takes no --%s", command.Name(), given.Name)
+			return cli.Hint(cli.Usage(err), "drop --%s", given.Name)
 		}
 	}
-	return err
+	return nil
+}
+
+// refusePipes is needed because a pipe that is read again seems empty, and the contexts that draw on it seem to dangle.
+func refusePipes(command *cobra.Command, files []string) error {
+	for _, file := range files {
+		if file != os.DevNull && isStream(file) {
+			err := fmt.Errorf("%s is a pipe, which %s would have to read twice", file, command.Name())
+			return cli.Hint(cli.Usage(err), "save it to a file first")
+		}
+	}
+	return nil
+}
+
+func (s *survey) explain(err error) error {
+	_, isMissing := errors.AsType[*kubeconfig.MissingError](err)
+	loaded := slices.IndexFunc(s.sources, func(source audit.Source) bool { return source.Config != nil })
+	switch {
+	case errors.Is(err, audit.ErrNoDescriptors):
+		return cli.Hint(err, "raise the limit: ulimit -n 1024")
+	case errors.Is(err, kubeconfig.ErrNotFound):
+		return cli.Hint(err, "%s; to make one: %s", cli.HintOf(err), importHint)
+	case loaded < 0 || !isMissing && !errors.Is(err, kubeconfig.ErrNoContext):
+		return err
+	case len(s.sources[loaded].Config.Contexts()) == 0:
+		return cli.Hint(err, "it has no contexts at all; to add one: %s", importHint)
+	}
+	return kubeflags.ExplainSelect(s.sources[loaded].Config, err)
 }

@@ -10,9 +10,10 @@ import (
 type threshold string
 
 const (
-	failOnError   threshold = "error"
-	failOnWarning threshold = "warning"
-	failNever     threshold = "never"
+	failOnError    threshold = "error"
+	failOnExpiring threshold = "expiring"
+	failOnWarning  threshold = "warning"
+	failNever      threshold = "never"
 )
 
 func (t threshold) isReachedBy(report audit.Report) bool {
@@ -20,6 +21,7 @@ func (t threshold) isReachedBy(report audit.Report) bool {
 		isNotOK := func(c audit.Context) bool { return c.Status != audit.StatusOK }
 		return len(report.Findings) > 0 || slices.ContainsFunc(report.Contexts, isNotOK)
 	}
-	isError := func(f audit.Finding) bool { return f.Severity == audit.SeverityError }
-	return t == failOnError && slices.ContainsFunc(report.Findings, isError)
+	return t != failNever && slices.ContainsFunc(report.Findings, func(f audit.Finding) bool {
+		return f.Severity == audit.SeverityError || t == failOnExpiring && f.Code.IsAboutExpiry()
+	})
 }

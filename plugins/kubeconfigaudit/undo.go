@@ -54,12 +54,16 @@ func (p *plugin) runUndo(ctx context.Context, paths []string) error {
 	for _, folder := range reversal.Folders {
 		p.Out.Printf("%s %s  bring the folder back\n", p.Out.Warn("→"), p.Out.Strong(console.ShortPath(folder)))
 	}
-	p.printDiffs(reversal.Draft)
+	for _, file := range reversal.Removes {
+		p.Out.Printf("%s %s  remove the file, which that command made\n", p.Out.Warn("→"),
+			p.Out.Strong(console.ShortPath(file)))
+	}
+	p.printDiffs(reversal.Draft.Diffs())
 	for _, path := range reversal.Discards {
 		p.Err.Warning("%s has changed since that edit. This discards the later change, and keeps it in the backups.",
 			console.ShortPath(path))
 	}
-	if proceed, err := p.confirm(ctx); !proceed {
+	if proceed, err := p.confirm(ctx, writeQuestion); !proceed {
 		return err
 	}
 	_, err = p.commit(ctx, "undo", reversal.Draft)

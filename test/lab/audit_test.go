@@ -56,3 +56,30 @@ func TestFixTakesKubeadmsOwnPin(t *testing.T) {
 	expect.Exit(t, kubectl(t, "kubeconfig-audit", "fix", "pinned.conf", "--yes", "--timeout=1m", "--ca-hash", pin), 1, "the credential is still rejected")
 	expect.Exit(t, kubectl(t, "kubeconfig-audit", "pinned.conf", "--timeout=1m"), 1, "client-cert-rejected")
 }
+
+func TestRenewFromHostKeepsAViewerAfterARebuild(t *testing.T) {
+	ca := pki.NewCA("kubernetes")
+	viewer := pki.Kubeconfig(labs.Server, ca, ca.Issue(pki.Request{Name: "alice", Groups: []string{"viewers"}}))
+	expect.NoError(t, lab.WriteFile("renewed.conf", viewer))
+	renew := kubectl(t, "kubeconfig-audit", "renew", "renewed.conf", "--yes", "--timeout=1m", "--from-host", "cp1")
+	t.Log(expect.OK(t, renew, `the name "alice" and the groups ["viewers"]`, "take the CA", "is done"))
+	whoami := kubectl(t, "bastion", "--kubeconfig", "renewed.conf", "--", "auth", "whoami")
+	expect.Lacks(t, expect.OK(t, whoami, "alice", "viewers"), "admin")
+	admin(t, "delete", "csr", "--field-selector=spec.signerName=kubernetes.io/kube-apiserver-client")
+}
+
+func TestImportFromHostTakesASudoPasswordAndSavesTheBastion(t *testing.T) {
+	on(t, "cp1", `echo 'ops:open sesame' | chpasswd; echo 'ops ALL=(ALL) ALL' >/etc/sudoers.d/ops`)
+	afterwards(t, "cp1", `echo 'ops ALL=(ALL) NOPASSWD:ALL' >/etc/sudoers.d/ops`)
+	add := []string{"kubeconfig-audit", "import", "--from-host", "cp1", "--kubeconfig", "imported/config", "--yes", "--timeout=1m"}
+	expect.Error(t, kubectl(t, add...), 1, "sudo needs a password", "on a terminal")
+	for _, says := range []string{`save the bastion "bastion"`, "already"} {
+		terminal := workstation().OnTerminal(t.Context(), append([]string{"kubectl"}, add...)...)
+		expect.Output(t, terminal.Output, "Password for sudo on cp1")
+		terminal.Type("open sesame\n")
+		expect.Exit(t, terminal.Wait(), 0, says)
+	}
+	// This shell has no $KUBECTL_BASTION, so only the saved one can lead there.
+	nodes := lab.Workstation.Run(t.Context(), "kubectl", "bastion", "--kubeconfig", "imported/config", "--", "get", "nodes")
+	expect.OK(t, nodes, "cp1")
+}

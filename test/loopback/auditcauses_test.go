@@ -167,7 +167,11 @@ func TestWhatIsNotKubernetesIsNotHealthy(t *testing.T) {
 		})): "a reply that does not end",
 	} {
 		u.write(homeConfig, tokenKubeconfig(url, api.CA))
-		expect.Exit(t, u.audit(), 1, "unreachable", says)
+		code := "unreachable"
+		if says == "does not speak TLS" {
+			code = "tls-failed"
+		}
+		expect.Exit(t, u.audit(), 1, code, says)
 		// What answers HTTP may be a load balancer before a live cluster.
 		expect.Equal(t, strings.Contains(expect.OK(t, u.audit("prune", "--unreachable", "--dry-run")), "remove the context"), says == "does not speak TLS")
 	}

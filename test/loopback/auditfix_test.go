@@ -10,6 +10,29 @@ import (
 	"github.com/kubectl-belay/belay/test/internal/pki"
 )
 
+// failedFix expects a refusal whose hints do not send the user back to fix.
+func (u *user) failedFix(says string, flags ...string) {
+	u.t.Helper()
+	result := expect.Exit(u.t, u.audit(append([]string{"fix", "--yes"}, flags...)...), 1, says)
+	expect.Lacks(u.t, result.Output, "kubeconfig-audit fix")
+}
+
+func TestFixThatFailedDoesNotHintItself(t *testing.T) {
+	u := newAuditor(t)
+	fresh := u.write("fresh", adminKubeconfig())
+	twice := "certificate-authority-data: " + encoded([]byte(encoded(api.CA.CertPEM)))
+	u.write(homeConfig, withCA(adminKubeconfig(), strings.Replace(twice, ": ", ": &ca ", 1))+"x: *ca\n")
+	u.failedFix("YAML anchor")
+	expired := api.CA.Issue(withDaysLeft(administrator, -1))
+	u.write(homeConfig, pki.Kubeconfig("https://"+closedPort, api.CA, expired))
+	u.failedFix("check your VPN", "--from", fresh)
+	u.write(homeConfig, pki.Kubeconfig(api.URL(), api.CA, expired))
+	u.failedFix("needs a newer credential", "--from", u.path(homeConfig))
+
+	// A credential that will expire is still better than one that has.
+	expect.OK(t, u.audit("fix", "--yes", "--context", currentContext, "--from", u.write("ending", afterRebuild(withDaysLeft(administrator, 1)))))
+}
+
 func TestFixNeedsOneOfThreeSourcesOfTrust(t *testing.T) {
 	u := newAuditor(t)
 	stale := pki.FromEarlierCluster(api.URL())
@@ -17,9 +40,9 @@ func TestFixNeedsOneOfThreeSourcesOfTrust(t *testing.T) {
 	result := expect.Exit(t, u.audit("fix", "--yes"), 1, "ca-mismatch", "needs a source of trust")
 	expect.Contains(t, result.Stderr, "nothing was changed", "--from FILE", "--from-host DEST", "--ca-hash sha256:HEX")
 
-	expect.Exit(t, u.audit("fix", "--yes", "--from", u.write("other", pki.FromEarlierCluster(api.URL()))), 1, "fails too, with ca-mismatch")
-	expect.Exit(t, u.audit("fix", "--yes", "--from", u.write("blind", withCA(adminKubeconfig(), "insecure-skip-tls-verify: true"))), 1, "no context with a CA")
-	expect.Exit(t, u.audit("fix", "--yes", "--from", u.write("revoked", withUser(adminKubeconfig(), "token: hunter2"))), 1, "fails too, with token-rejected")
+	u.failedFix("fails too, with ca-mismatch", "--from", u.write("other", pki.FromEarlierCluster(api.URL())))
+	u.failedFix("no context with a CA", "--from", u.write("blind", withCA(adminKubeconfig(), "insecure-skip-tls-verify: true")))
+	u.failedFix("fails too, with token-rejected", "--from", u.write("revoked", withUser(adminKubeconfig(), "token: hunter2")))
 	expect.Error(t, u.audit("fix", "--from", "absent"), 2, `there is no file "absent"`, "check the path")
 	expect.Error(t, u.audit("fix", "--from", "other", "--from-host", "cp1"), 2, "two sources of trust", "give one")
 	expect.Error(t, u.audit("fix", "--ca-hash", "abc"), 2, "64 hex digits", "kubeadm token create")
@@ -75,7 +98,7 @@ func TestFixTakesTheLiveCAOnlyByItsPin(t *testing.T) {
 	expect.NoError(t, publishCA())
 	old := pki.NewCA("kubernetes")
 	u.write(homeConfig, tokenKubeconfig(api.URL(), old))
-	expect.Exit(t, u.audit("fix", "--yes", "--ca-hash", old.Pin()), 1, "does not match the pin")
+	u.failedFix("does not match the pin", "--ca-hash", old.Pin())
 	expect.Equal(t, u.read(homeConfig), tokenKubeconfig(api.URL(), old))
 	expect.OK(t, u.audit("fix", "--yes", "--ca-hash", api.CA.Pin()))
 	expect.Equal(t, u.read(homeConfig), tokenKubeconfig(api.URL(), api.CA))
@@ -128,7 +151,7 @@ func TestFixWritesNothingThatItCannotProve(t *testing.T) {
 	down := strings.Replace(adminKubeconfig(), api.Address, closedPort, 1)
 	for _, file := range []string{"<<EOT\n" + down + "EOT\n", withCA(down, "certificate-authority-data: "+encoded([]byte(encoded(api.CA.CertPEM))))} {
 		u.write(homeConfig, file)
-		expect.Exit(t, u.audit("fix", "--yes"), 1, "unreachable", "proved against the live server")
+		u.failedFix("proved against the live server")
 		expect.Equal(t, u.read(homeConfig), file)
 	}
 }

@@ -146,32 +146,24 @@ func TestFixWarnsWhereTheOldIdentityCannotBeRead(t *testing.T) {
 		"warning: ", "does not say whose it is", `"kubernetes-admin" (system:masters)`)
 }
 
-func TestHintsKeepAViewersIdentity(t *testing.T) {
-	t.Parallel()
-	viewer := person("jo o'hara", "viewers", "shop")
-	expiring := viewer
-	expiring.NotBefore = time.Now().AddDate(-1, 0, 0)
-	expiring.NotAfter = time.Now().Add(time.Hour)
-	for name, file := range map[string]string{"rebuilt": beforeRebuild(viewer), "expiring": afterRebuild(expiring)} {
-		t.Run(name, func(t *testing.T) {
-			u := newAuditor(t)
-			u.write(homeConfig, file)
-			expect.Lacks(t, u.audit("fix", "--yes").Output, "--from-host")
-			hint := expect.JSON[auditReport](t, u.audit("-o", "json")).Findings[0].Hint
-			expect.Lacks(t, hint, "--from-host", "admin.conf")
+// No request is signed for system:masters, so its members get kubeadm's own command.
+func TestHintKeepsANamedAdministratorsIdentity(t *testing.T) {
+	u := newAuditor(t)
+	jo := person("jo o'hara", "system:masters", "shop")
+	u.write(homeConfig, beforeRebuild(jo))
+	hint := expect.JSON[auditReport](t, u.audit("-o", "json")).Findings[0].Hint
+	expect.Lacks(t, hint, "--from-host", "admin.conf")
 
-			// The real kubeadm runs the hint's command, with this test's CA in place of /etc/kubernetes/pki.
-			u.write("pki/ca.crt", string(api.CA.CertPEM))
-			u.write("pki/ca.key", string(api.CA.KeyPEM))
-			u.write("kubeadm.yaml", fmt.Sprintf(kubeadmSettings, u.path("pki")))
-			issue := regexp.MustCompile("`(kubeadm .*)`").FindStringSubmatch(hint)[1]
-			expect.OK(t, u.sh(clusterBin+"/"+issue+" --config kubeadm.yaml"))
-			fix := regexp.MustCompile(`kubectl kubeconfig-audit fix .*? FILE`).FindString(hint)
-			expect.OK(t, u.sh(fix+" --yes --timeout=1m"), "is done")
-			expect.Equal(t, u.findings(), "")
-			expect.OK(t, u.kubectl("auth", "whoami"), viewer.Name, "viewers", "shop")
-		})
-	}
+	// The real kubeadm runs the hint's command, with this test's CA in place of /etc/kubernetes/pki.
+	u.write("pki/ca.crt", string(api.CA.CertPEM))
+	u.write("pki/ca.key", string(api.CA.KeyPEM))
+	u.write("kubeadm.yaml", fmt.Sprintf(kubeadmSettings, u.path("pki")))
+	issue := regexp.MustCompile("`(kubeadm .*)`").FindStringSubmatch(hint)[1]
+	expect.OK(t, u.sh(clusterBin+"/"+issue+" --config kubeadm.yaml"))
+	fix := regexp.MustCompile(`kubectl kubeconfig-audit fix .*? FILE`).FindString(hint)
+	expect.OK(t, u.sh(fix+" --yes --timeout=1m"), "is done")
+	expect.Equal(t, u.findings(), "")
+	expect.OK(t, u.kubectl("auth", "whoami"), jo.Name, "system:masters", "shop")
 }
 
 const kubeadmSettings = `apiVersion: kubeadm.k8s.io/v1beta4

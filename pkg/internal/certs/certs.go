@@ -2,8 +2,10 @@
 package certs
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/hex"
 	"encoding/pem"
 	"slices"
@@ -57,3 +59,24 @@ func ParsePin(text string) (Pin, bool) {
 func Overlap(some, others []Pin) bool {
 	return slices.ContainsFunc(some, func(pin Pin) bool { return slices.Contains(others, pin) })
 }
+
+// Name is the common name or, for a CA that has none, the whole subject.
+func Name(subject pkix.Name) string { return cmp.Or(subject.CommonName, subject.String()) }
+
+// FirstToEnd gives the certificate that expires first, or nil for an empty list.
+func FirstToEnd(certificates []*x509.Certificate) *x509.Certificate {
+	if len(certificates) == 0 {
+		return nil
+	}
+	return slices.MinFunc(certificates, byEnd)
+}
+
+// LastToEnd gives the certificate that expires last, or nil for an empty list.
+func LastToEnd(certificates []*x509.Certificate) *x509.Certificate {
+	if len(certificates) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(certificates, byEnd)
+}
+
+func byEnd(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }

@@ -16,18 +16,30 @@ import (
 // Distrust gathers what tlsfault needs, if err is the server's failed verification. It sends no
 // credential. The Config must have its CA loaded.
 func (s Server) Distrust(ctx context.Context, err error) (tlsfault.Handshake, bool) {
+	handshake, distrusted := s.FailedHandshake(err)
+	if !distrusted {
+		return handshake, false
+	}
+	claims := s.Claims(ctx)
+	handshake.Published = claims.Published
+	handshake.ClientCAs = claims.ClientCAs
+	handshake.AsksForNoCertificate = claims.Stage == Established && !claims.AsksForCertificate
+	handshake.Clock = tlsfault.Compare(time.Now(), claims.Clock)
+	return handshake, true
+}
+
+// FailedHandshake is Distrust without what the server claims, so it opens no connection.
+func (s Server) FailedHandshake(err error) (tlsfault.Handshake, bool) {
 	failure, unverified := errors.AsType[*tls.CertificateVerificationError](err)
 	if !unverified || IsProxyFailure(err) {
 		return tlsfault.Handshake{}, false
 	}
-	claims := s.Claims(ctx)
 	return tlsfault.Handshake{
 		Presented:    failure.UnverifiedCertificates,
-		Published:    claims.Published,
 		CAs:          certs.Parse(s.Config.CAData),
 		SystemTrusts: systemTrusts(failure.UnverifiedCertificates),
 		Name:         cmp.Or(s.Config.ServerName, s.URL.Hostname()),
-		Clock:        tlsfault.Compare(time.Now(), claims.Clock),
+		Clock:        tlsfault.Clock{Now: time.Now()},
 		Err:          failure.Err,
 	}, true
 }

@@ -24,65 +24,37 @@ type Server struct {
 	Config *rest.Config
 }
 
-// Reply is what the server said.
-type Reply struct {
-	Code int
-	// Kind is empty unless the reply is a Kubernetes object.
-	Kind string
-	// Message is the server's reason for a refusal.
-	Message string
-	// User is who the server takes the caller for, where it says.
-	User   string
-	Groups []string
-}
-
-// IsFromAPI tells a success from that of any other web server, such as a login page.
-func (r Reply) IsFromAPI() bool { return r.Code/100 == 2 && r.Kind != "" }
-
 // ErrEndless is a reply that no API server would give to these questions.
 var ErrEndless = errors.New("what answers there sends a reply that does not end")
 
 // Greet sends no credential. It succeeds once the server has passed verification and answered in
 // any way. It gives the server's clock, or the zero time.
 func (s Server) Greet(ctx context.Context) (time.Time, error) {
+	reply, err := s.AskAnonymously(ctx)
+	return reply.Clock, err
+}
+
+// AskAnonymously is Greet, with all that it saw.
+func (s Server) AskAnonymously(ctx context.Context) (Reply, error) {
 	answer, err := s.send(ctx, rest.AnonymousClientConfig(s.Config), http.MethodGet, "version", nil)
-	return answer.clock, err
+	return answer.Reply, err
 }
 
 // LogIn sends the credential. /version would prove nothing, since it answers anyone.
 func (s Server) LogIn(ctx context.Context) (Reply, error) {
 	review := []byte(`{"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"}`)
 	answer, err := s.send(ctx, s.Config, http.MethodPost, "apis/authentication.k8s.io/v1/selfsubjectreviews", review)
-	if reply := readReply(answer); err != nil || reply.User != "" || reply.Code == http.StatusUnauthorized {
-		return reply, err
+	if err != nil || answer.User != "" || answer.Code == http.StatusUnauthorized || answer.LacksBackend() {
+		return answer.Reply, err
 	}
 	// The review is absent before 1.28 and can be forbidden. This is what kubectl asks first.
 	answer, err = s.send(ctx, s.Config, http.MethodGet, "api", nil)
-	return readReply(answer), err
-}
-
-func readReply(answer answer) Reply {
-	var object struct {
-		Kind, Message string
-		Status        json.RawMessage
-	}
-	var review struct {
-		UserInfo struct {
-			Username string
-			Groups   []string
-		}
-	}
-	_ = json.Unmarshal(answer.body, &object) // anything else leaves Kind empty
-	_ = json.Unmarshal(object.Status, &review)
-	return Reply{
-		Code: answer.code, Kind: object.Kind, Message: object.Message,
-		User: review.UserInfo.Username, Groups: review.UserInfo.Groups,
-	}
+	return answer.Reply, err
 }
 
 // Claims are what a server says of itself to anyone. They are evidence, never trust.
 type Claims struct {
-	Presented []*x509.Certificate
+	Connection
 	// Published are the CAs in kubeadm's cluster-info.
 	Published []*x509.Certificate
 	Clock     time.Time
@@ -93,7 +65,7 @@ func (s Server) Claims(ctx context.Context) Claims {
 	config := rest.AnonymousClientConfig(s.Config)
 	config.Insecure, config.CAData, config.CAFile = true, nil, ""
 	answer, err := s.send(ctx, config, http.MethodGet, "api/v1/namespaces/kube-public/configmaps/cluster-info", nil)
-	claims := Claims{Presented: answer.presented, Clock: answer.clock}
+	claims := Claims{Connection: answer.Connection, Clock: answer.Clock}
 	var info struct{ Data map[string]string }
 	if err != nil || json.Unmarshal(answer.body, &info) != nil {
 		return claims

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/x509"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +12,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"sync/atomic"
+	"strings"
 	"time"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -29,10 +29,8 @@ const (
 )
 
 type answer struct {
-	code      int
-	body      []byte
-	clock     time.Time
-	presented []*x509.Certificate
+	Reply
+	body []byte
 }
 
 // Proxy gives the one that stands before the server, or nil.
@@ -52,7 +50,7 @@ func proxyOf(config *rest.Config) func(*http.Request) (*url.URL, error) {
 func (s Server) send(ctx context.Context, config *rest.Config, method, path string, body []byte) (answer, error) {
 	for {
 		got, err := s.sendOnce(ctx, config, method, path, body)
-		if err != nil || got.code != http.StatusTooManyRequests {
+		if err != nil || got.Code != http.StatusTooManyRequests {
 			return got, err
 		}
 		if deadline, bounded := ctx.Deadline(); !bounded || time.Until(deadline) < 2*busyPause {
@@ -72,11 +70,18 @@ func (s Server) sendOnce(ctx context.Context, config *rest.Config, method, path 
 	if err != nil {
 		return answer{}, err
 	}
+	if tlsConfig == nil {
+		tlsConfig = new(tls.Config)
+	}
+	proxy := s.Proxy()
+	watcher := &watcher{proxyIsNext: proxy != nil && proxy.Scheme == "https"}
+	watcher.watch(tlsConfig)
 	// client-go's own transport would be cached, with its connections, for the life of the process.
 	direct := &http.Transport{
 		DialContext:            closingDialer(ctx, config.Dial),
 		TLSClientConfig:        tlsConfig,
 		Proxy:                  proxyOf(config),
+		OnProxyConnectResponse: refuseUnlessOpened,
 		DisableKeepAlives:      true,
 		MaxResponseHeaderBytes: maxReplySize,
 	}
@@ -85,32 +90,43 @@ func (s Server) sendOnce(ctx context.Context, config *rest.Config, method, path 
 	if err != nil {
 		return answer{}, err
 	}
-	var shookHands atomic.Bool
-	connected := func(httptrace.GotConnInfo) { shookHands.Store(s.URL.Scheme == "https") }
-	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: connected})
+	traced := httptrace.WithClientTrace(ctx, watcher.trace())
 	request, err := http.NewRequestWithContext(traced, method, s.URL.JoinPath(path).String(), bytes.NewReader(body))
 	if err != nil {
 		return answer{}, err
 	}
 	request.Header.Set("Accept", "application/json")
 	request.Header.Set("Content-Type", "application/json")
+	got, err := exchange(transport, request)
+	got.Connection = watcher.connection()
+	shookHands := got.Stage == Established && s.URL.Scheme == "https"
+	switch {
+	case err == nil || got.Code != 0:
+		return got, err
+	case ctx.Err() == nil && shookHands && isHangUp(err):
+		return got, fmt.Errorf("%w (%w)", ErrHungUp, err)
+	}
+	return got, cmp.Or(ctx.Err(), err) // the deadline also closes the connection
+}
+
+func exchange(transport http.RoundTripper, request *http.Request) (answer, error) {
 	response, err := transport.RoundTrip(request)
-	if err != nil && ctx.Err() == nil && shookHands.Load() && cause.IsHangUp(err) {
-		return answer{}, fmt.Errorf("%w (%w)", ErrHungUp, err)
-	} else if err != nil {
-		return answer{}, cmp.Or(ctx.Err(), err) // the deadline also closes the connection
+	if err != nil {
+		return answer{}, err
 	}
 	defer response.Body.Close()
-	got := answer{code: response.StatusCode}
-	got.clock, _ = http.ParseTime(response.Header.Get("Date"))
-	if response.TLS != nil {
-		got.presented = response.TLS.PeerCertificates
-	}
+	got := answer{Reply: readHeader(response)}
 	got.body, err = io.ReadAll(io.LimitReader(response.Body, maxReplySize+1))
-	if len(got.body) > maxReplySize || err != nil && ctx.Err() != nil {
+	if len(got.body) > maxReplySize || err != nil && request.Context().Err() != nil {
 		return got, ErrEndless
 	}
+	got.readBody(got.body)
 	return got, err
+}
+
+// isHangUp also goes by the text of net/http's error for an end that comes before the request, which has no type.
+func isHangUp(err error) bool {
+	return cause.IsHangUp(err) || strings.Contains(err.Error(), "server closed idle connection")
 }
 
 // ErrHungUp is a server that passed verification and then closed the connection. Under TLS 1.3, that
@@ -118,9 +134,15 @@ func (s Server) sendOnce(ctx context.Context, config *rest.Config, method, path 
 var ErrHungUp = errors.New("the server hung up after the TLS handshake")
 
 // IsAlert is a refusal in TLS's own terms, such as that of a client certificate, or of the lack of one.
-func IsAlert(err error) bool {
+func IsAlert(err error) bool { return AlertIn(err) != "" }
+
+// AlertIn gives the words of such a refusal, or "".
+func AlertIn(err error) string {
 	failed, ok := errors.AsType[*net.OpError](err)
-	return ok && failed.Op == "remote error"
+	if !ok || failed.Op != "remote error" {
+		return ""
+	}
+	return failed.Err.Error()
 }
 
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)

@@ -15,6 +15,10 @@ type Handshake struct {
 	Presented []*x509.Certificate
 	// Published are the CAs that the server claims, in kubeadm's cluster-info.
 	Published []*x509.Certificate
+	// ClientCAs are the names of those whose clients the server asks for.
+	ClientCAs []string
+	// AsksForNoCertificate is what no API server does that takes client certificates.
+	AsksForNoCertificate bool
 	// CAs are the kubeconfig's. With none, the system's roots apply.
 	CAs          []*x509.Certificate
 	SystemTrusts bool
@@ -55,6 +59,9 @@ func Classify(h Handshake) Fault {
 	leaf := h.Presented[0]
 	authority := findAuthority(h.Presented, h.CAs, h.Clock.Now)
 	switch {
+	// A chain may also hold a cross-signed certificate that has expired, and that no client needs.
+	case holdsButForItsName(h) && leaf.VerifyHostname(h.Name) != nil:
+		return Fault{WrongName, leaf}
 	case len(h.CAs) == 0 && !h.SystemTrusts:
 		return Fault{NoCA, leaf}
 	case len(h.CAs) > 0 && authority == nil:
@@ -76,6 +83,28 @@ func Classify(h Handshake) Fault {
 		return Fault{WrongName, leaf}
 	}
 	return Fault{NotVouched, leaf}
+}
+
+func holdsButForItsName(h Handshake) bool {
+	if len(h.CAs) == 0 {
+		return h.SystemTrusts && IsValidAt(h.Presented[0], h.Clock.Now)
+	}
+	options := x509.VerifyOptions{Roots: poolOf(h.CAs), Intermediates: poolOf(h.Presented), CurrentTime: h.Clock.Now}
+	_, err := h.Presented[0].Verify(options)
+	return err == nil
+}
+
+func poolOf(certificates []*x509.Certificate) *x509.CertPool {
+	pool := x509.NewCertPool()
+	for _, certificate := range certificates {
+		pool.AddCert(certificate)
+	}
+	return pool
+}
+
+// LacksLink is true where the kubeconfig's CA would vouch for the server, if that presented a CA that it publishes.
+func LacksLink(h Handshake) bool {
+	return findAuthority(slices.Concat(h.Presented, h.Published), h.CAs, h.Clock.Now) != nil
 }
 
 // LiveCA gives the CA behind the chain, where the server presents or publishes it, or nil.

@@ -116,7 +116,7 @@ func BenchmarkAudit(b *testing.B) {
 	} {
 		b.ReportMetric(value, unit)
 	}
-	if limit := timeout + 2*time.Second; max(small.wall, tunnelled.wall) > limit || logins != b.N || large.peakMiB >= 200 || cpuRatio > 12 {
+	if limit := timeout + time.Second; max(small.wall, tunnelled.wall) > limit || logins != b.N || large.peakMiB >= 200 || cpuRatio > 12 {
 		b.Errorf("a target is missed: 200 in %s and %s (%s), %d logins (1), %.0f MiB (200), %.1f times the CPU (12)", small.wall, tunnelled.wall, limit, logins, large.peakMiB, cpuRatio)
 	}
 }

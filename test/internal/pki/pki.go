@@ -46,6 +46,9 @@ func (ca Pair) Issue(request Request) Pair {
 // Renew gives another self-signed certificate for the authority's own key.
 func (ca Pair) Renew(request Request) Pair { return Pair{}.certify(ca.key, request) }
 
+// CrossSign gives a certificate for another authority's key.
+func (ca Pair) CrossSign(other Pair, request Request) Pair { return ca.certify(other.key, request) }
+
 // Followed gives the pair with more certificates after its own, as in a chain or a bundle.
 func (ca Pair) Followed(by ...Pair) Pair {
 	for _, next := range by {

@@ -33,7 +33,7 @@ func skewWarning(e *evidence.Context) *Finding {
 	if e.Clock.Skew.Abs() <= toleratedSkew {
 		return nil
 	}
-	return clocksDiffer(e.Clock, inCluster(e, "server")).asWarning()
+	return clocksDiffer(e.Clock, atServer(e)).asWarning()
 }
 
 func clocksDiffer(clock tlsfault.Clock, at kubeconfig.Position) *Finding {

@@ -34,7 +34,10 @@ func Context(e *evidence.Context) *Verdict {
 	}
 	if v.Accepted {
 		v.Result.User = e.Credential.Redact(e.Live.Reply.User)
-		v.Result.Expires = expiry(e)
+		v.Result.Expires = credentialExpiry(e)
+	}
+	if e.Target != nil {
+		v.setExpiries(e)
 	}
 	v.Result.Status = v.status()
 	return v
@@ -52,16 +55,21 @@ func (v *Verdict) judge(e *evidence.Context) {
 		v.add(certainRejection(e))
 	}
 	fault := localFault(e)
+	var someLost *Finding
 	if fault == nil {
-		fault = liveFault(e)
+		fault, someLost = liveFault(e)
 	}
 	v.add(rootCause(e, fault))
 	// Beside an error, warnings would be noise.
 	if v.Cause() != nil {
 		return
 	}
+	v.add(someLost)
 	v.add(insecureWarning(e))
 	v.add(credentialWarning(e))
+	for _, warning := range expiryWarnings(e) {
+		v.add(warning)
+	}
 	v.add(skewWarning(e))
 	for _, shadow := range hiddenEntries(e) {
 		v.add(shadowed(shadow).asWarning())

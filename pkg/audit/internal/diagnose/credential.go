@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/x509"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -12,61 +11,56 @@ import (
 	"github.com/kubectl-belay/belay/pkg/audit/internal/identity"
 	"github.com/kubectl-belay/belay/pkg/audit/internal/mend"
 	"github.com/kubectl-belay/belay/pkg/audit/internal/model"
-	"github.com/kubectl-belay/belay/pkg/internal/tlsfault"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
 
-const (
-	logInAgain = "log in again, or have a new token issued"
-	// longestNotice is for a certificate of a year. One that lives for hours gets a tenth of its life.
-	longestNotice = 30 * 24 * time.Hour
-)
+const logInAgain = "log in again, or have a new token issued"
 
-// rejection tells apart the causes to which the server gives the same 401.
+// rejection tells apart the causes to which a server gives the same refusal.
 func rejection(e *evidence.Context) *Finding {
+	return rejectedCredential(e).showAnswer(e)
+}
+
+func rejectedCredential(e *evidence.Context) *Finding {
 	credential := e.Credential
 	switch {
 	case credential.Certificate != nil:
 		return rejectedCertificate(e)
+	case e.Live.Outcome == evidence.Alerted:
+		const message = "What ends TLS at this address insists on a client certificate, and the context has none. " +
+			"An API server never insists, so that is a load balancer or a gateway."
+		return newError(model.CredentialMissing, atUserOrContext(e), message, "ask its owner for a certificate")
 	case credential.Token != "":
-		message := fmt.Sprintf("The server rejects the token: %s.", describeToken(credential.Token))
-		return cmp.Or(expiredToken(e), newError(model.TokenRejected, atToken(e), message, logInAgain))
+		return cmp.Or(expiredToken(e), rejectedToken(e))
 	case danglingUser(e) != nil:
 		return danglingUser(e)
 	case credential.HasPassword:
 		const message = "The server does not take this user name and password."
-		return newError(model.CredentialMissing, inUser(e, "username"), message, fetchAgain(e))
+		return newError(model.CredentialMissing, inUser(e, "username"), message, FetchAgain(e))
 	}
 	const message = "The context has no credential, and the server needs one."
-	return newError(model.CredentialMissing, atUserOrContext(e), message, fetchAgain(e))
+	return newError(model.CredentialMissing, atUserOrContext(e), message, FetchAgain(e))
 }
 
-func rejectedCertificate(e *evidence.Context) *Finding {
-	certificate := e.Credential.Certificate
-	if e.Clock.IsAtFault(certificate) && !tlsfault.IsValidAt(certificate, e.Clock.ServerNow()) {
-		return wrongClock(e.Clock, "The client certificate", certificate, atCertificate(e))
+func rejectedToken(e *evidence.Context) *Finding {
+	reason := describeDamagedToken(e.Credential.Token)
+	hint := logInAgain
+	switch {
+	case reason != "":
+	case takenForAnonymous(e):
+		reason = "it took you for an anonymous caller, where a bad token gets a 401. " +
+			"Something in front of it removes the Authorization header, or it takes no tokens"
+		hint = "have the gateway pass the Authorization header on, or use a client certificate"
+	case fromPlugin(e):
+		reason = "the plugin has just given it, so the cluster does not know this identity, " +
+			"or the plugin logs in for another cluster or keeps a stale token"
+		hint = "check which account the plugin uses, and that the cluster admits that account"
+	case identity.TokenExpiry(e.Credential.Token).IsZero():
+		reason = "it has expired or was revoked, or is another cluster's"
+	default:
+		reason = "it has not expired, so it was revoked, or is for another cluster or audience"
 	}
-	expired := expiredCertificate(e)
-	if expired != nil {
-		if !e.Insecure {
-			expired.Message += " Your CA is fine."
-		}
-		return expired
-	}
-	message := "The server rejects your client certificate, which has not expired: " +
-		"it was probably issued by an earlier CA."
-	if !isForClients(certificate) {
-		message = "The server rejects your client certificate: it was not issued for client authentication."
-	}
-	finding := newError(model.ClientCertRejected, atCertificate(e), message, fetchAgain(e))
-	return finding.show("yours", describeCertificate(certificate))
-}
-
-func isForClients(certificate *x509.Certificate) bool {
-	usages := certificate.ExtKeyUsage
-	return len(usages) == 0 ||
-		slices.Contains(usages, x509.ExtKeyUsageClientAuth) ||
-		slices.Contains(usages, x509.ExtKeyUsageAny)
+	return newError(model.TokenRejected, atToken(e), fmt.Sprintf("The server rejects the token: %s.", reason), hint)
 }
 
 func describeCertificate(certificate *x509.Certificate) string {
@@ -74,7 +68,8 @@ func describeCertificate(certificate *x509.Certificate) string {
 	return fmt.Sprintf("%q, issued by %q on %s", name, issuerName(certificate), date(certificate.NotBefore))
 }
 
-func describeToken(bearer string) string {
+// describeDamagedToken gives "" for a token whose form is sound.
+func describeDamagedToken(bearer string) string {
 	switch {
 	case mend.Placeholder.MatchString(bearer):
 		return "it is a placeholder, from a template or from `kubectl config view` without --raw"
@@ -83,7 +78,7 @@ func describeToken(bearer string) string {
 	case mend.DecodedJWT(bearer) != "":
 		return "it is still base64-encoded, as it is in a Secret"
 	}
-	return "it was revoked, or is another cluster's"
+	return ""
 }
 
 func expiredCertificate(e *evidence.Context) *Finding {
@@ -93,7 +88,7 @@ func expiredCertificate(e *evidence.Context) *Finding {
 	}
 	name := certificate.Subject.CommonName
 	message := fmt.Sprintf("The client certificate of %q expired on %s.", name, date(certificate.NotAfter))
-	return newError(model.ClientCertExpired, atCertificate(e), message, renew(e))
+	return newError(model.ClientCertExpired, atCertificate(e), message, ReplaceExpired(e))
 }
 
 func expiredToken(e *evidence.Context) *Finding {
@@ -127,32 +122,34 @@ func certainRejection(e *evidence.Context) *Finding {
 	return cmp.Or(expiredCertificate(e), expiredToken(e))
 }
 
-// credentialWarning is a fault that does not stop kubectl yet, or that another credential makes up for.
+// credentialWarning is a fault that another credential makes up for.
 func credentialWarning(e *evidence.Context) *Finding {
 	fault := cmp.Or(expiredCertificate(e), danglingUser(e))
-	if fault != nil {
-		return fault.asWarning()
+	if fault == nil && !isRefreshed(e) {
+		fault = expiredToken(e)
 	}
-	certificate := e.Credential.Certificate
-	// A plugin gets the next one by itself.
-	if certificate == nil || e.Credential.UsesExec {
+	if fault == nil {
 		return nil
 	}
-	life := certificate.NotAfter.Sub(certificate.NotBefore)
-	left := certificate.NotAfter.Sub(e.Clock.ServerNow())
-	if left > min(longestNotice, life/10) {
-		return nil
-	}
-	name := certificate.Subject.CommonName
-	message := fmt.Sprintf("The client certificate of %q expires on %s.", name, date(certificate.NotAfter))
-	return newWarning(model.ClientCertExpiring, atCertificate(e), message, renew(e))
+	return fault.asWarning()
 }
 
-// expiry is that of the credential that works: the server tries the certificate first.
-func expiry(e *evidence.Context) time.Time {
-	certificate := e.Credential.Certificate
-	if certificate != nil && e.Clock.ServerNow().Before(certificate.NotAfter) {
-		return certificate.NotAfter
+// credentialExpiry is that of the credential that works: the server tries the certificate first.
+func credentialExpiry(e *evidence.Context) time.Time {
+	if usesCertificate(e) {
+		return e.Credential.Certificate.NotAfter
 	}
 	return identity.TokenExpiry(e.Credential.Token)
+}
+
+// usesCertificate is false where a token must make up for a certificate that has expired, or is never asked for.
+func usesCertificate(e *evidence.Context) bool {
+	certificate := e.Credential.Certificate
+	isIgnored := e.Credential.Token != "" && neverAsksForCertificate(e)
+	return certificate != nil && e.Clock.ServerNow().Before(certificate.NotAfter) && !isIgnored
+}
+
+// isRefreshed is a credential of a plugin, which gets the next one by itself.
+func isRefreshed(e *evidence.Context) bool {
+	return e.Credential.UsesExec || e.Credential.Provider != nil
 }

@@ -39,7 +39,7 @@ func serverURLFault(e *evidence.Context) *Finding {
 		return nil
 	}
 	message := fmt.Sprintf("kubectl cannot use it: %v.", err)
-	return newError(model.FileInvalid, inCluster(e, "server"), message, "write it as server: https://HOST:6443")
+	return newError(model.FileInvalid, atServer(e), message, "write it as server: https://HOST:6443")
 }
 
 // reference is a field that names a file.
@@ -167,19 +167,19 @@ func brokenPair(e *evidence.Context) *Finding {
 	switch {
 	case len(chain) == 0 && len(certs.Parse(keyPEM)) > 0:
 		const message = "The client certificate and its key have changed places."
-		return newError(model.ClientCertInvalid, atCertificate(e), message, fetchAgain(e))
+		return newError(model.ClientCertInvalid, atCertificate(e), message, FetchAgain(e))
 	case len(chain) == 0:
 		message := fmt.Sprintf("The client certificate is unreadable: %s.", describeDamage(certPEM))
-		return newError(model.ClientCertInvalid, atCertificate(e), message, fetchAgain(e))
+		return newError(model.ClientCertInvalid, atCertificate(e), message, FetchAgain(e))
 	case bytes.Contains(keyPEM, []byte("ENCRYPTED")):
 		const message = "The client key has a passphrase, and kubectl cannot ask for one."
 		return newError(model.ClientCertInvalid, atKey, message, "decrypt it: openssl pkey -in KEY -out NEW_KEY")
 	case keyErr != nil:
 		message := fmt.Sprintf("The client key is unreadable: %s.", describeDamage(keyPEM))
-		return newError(model.ClientCertInvalid, atKey, message, fetchAgain(e))
+		return newError(model.ClientCertInvalid, atKey, message, FetchAgain(e))
 	}
 	const message = "The client key is not the one that the client certificate was issued for."
-	finding := newError(model.ClientKeyMismatch, atKey, message, fetchAgain(e))
+	finding := newError(model.ClientKeyMismatch, atKey, message, FetchAgain(e))
 	return finding.show("certificate", describeCertificate(chain[0]))
 }
 

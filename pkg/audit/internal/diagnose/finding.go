@@ -20,6 +20,15 @@ type Finding struct {
 	model.Finding
 	// Gone says that the evidence fits a cluster that is no more, and not just a fault on the way to it.
 	Gone bool
+	// ByHand is what to do where the Hint is a fix that needs no source of trust, and that fix has failed.
+	ByHand string
+
+	// lost is a connection that ended, or met a server's own fault, before anything of the context was judged.
+	lost bool
+	// onSome is what fails on some of the servers, where they differ.
+	onSome model.Code
+	// servedBy is the certificate of the server that gave this finding, where it is one of several.
+	servedBy *x509.Certificate
 }
 
 func newError(code model.Code, at kubeconfig.Position, message, hint string) *Finding {
@@ -62,25 +71,35 @@ func (f Finding) IsError() bool { return f.Severity == model.SeverityError }
 
 // IsAboutTrust is a cause that another CA could remove.
 func (f Finding) IsAboutTrust() bool {
-	codes := []model.Code{model.CAMismatch, model.CAMissing, model.CAInvalid, model.CAExpired, model.InsecureTLS}
-	return slices.Contains(codes, f.Code)
+	codes := []model.Code{
+		model.CAMismatch, model.CAMissing, model.CAInvalid, model.CAExpired, model.CAExpiring, model.InsecureTLS,
+	}
+	return slices.Contains(codes, cmp.Or(f.onSome, f.Code))
 }
 
 // IsAboutCredential is a cause that another credential could remove.
 func (f Finding) IsAboutCredential() bool {
 	codes := []model.Code{
 		model.ClientCertRejected, model.ClientCertExpired, model.ClientCertExpiring, model.ClientCertInvalid,
-		model.ClientKeyMismatch, model.TokenRejected, model.TokenExpired, model.CredentialMissing,
+		model.ClientKeyMismatch, model.TokenRejected, model.TokenExpired, model.TokenExpiring, model.CredentialMissing,
+		model.ClientCertDropped,
 	}
-	return slices.Contains(codes, f.Code)
+	return slices.Contains(codes, cmp.Or(f.onSome, f.Code))
 }
 
 // IsAboutReach is a server that was not heard.
 func (f Finding) IsAboutReach() bool {
-	return f.Code == model.Unreachable || f.Code == model.BastionFailed
+	return f.Code == model.Unreachable || f.Code == model.BastionFailed || f.Code == model.TLSFailed || f.lost
+}
+
+func (f *Finding) asLost() *Finding {
+	f.lost = true
+	return f
 }
 
 func date(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
+
+func atServer(e *evidence.Context) kubeconfig.Position { return inCluster(e, "server") }
 
 func inCluster(e *evidence.Context, fields ...string) kubeconfig.Position {
 	return e.Target.Locate(kubeconfig.KindCluster, fields...)

@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"cmp"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -87,9 +86,8 @@ func serverRows() []row {
 		when("", "", offline),
 		when("error bastion-failed", "no login", ends(evidence.NotReached, noBastion)),
 		when("error unreachable", "connection refused", refused),
-		when("error unreachable", "does not speak TLS", ends(evidence.NotReached, tls.RecordHeaderError{})),
 		when("error unreachable", "HTTP 502", replies(http.StatusBadGateway, "")),
-		when("error ca-mismatch", "probably rebuilt", distrusts("other", expired, lapsedCA.Certificate)),
+		when("error ca-mismatch", "was rebuilt, or its CA was rotated", distrusts("other", expired, lapsedCA.Certificate)),
 		when("error ca-mismatch", "inspects TLS", distrusts("api", valid, otherCA.Certificate)),
 		when("error ca-mismatch", "does not vouch", distrusts("api", valid, ca.Certificate)),
 		when("error ca-missing", "has no CA", distrusts("api", valid)),
@@ -114,7 +112,7 @@ func credentialRows() []row {
 	exited := errors.New("failed with exit status 3")
 	return []row{
 		when("error client-cert-rejected", "earlier CA", hasCertificate(valid), rejects),
-		when("error client-cert-rejected", "earlier CA", hasCertificate(valid), ends(evidence.Alerted, nil)),
+		when("error client-cert-rejected", "gateway that ends TLS", hasCertificate(valid), ends(evidence.Alerted, nil)),
 		when("error client-cert-expired", "Your CA is fine", hasCertificate(expired), rejects),
 		when("error client-cert-expired", "on 2020-05-31", hasCertificate(expired), offline),
 		when("error client-cert-expired, error unreachable", "refused", hasCertificate(expired), refused),
@@ -143,7 +141,9 @@ func credentialRows() []row {
 	}
 }
 
-func allRows() []row { return slices.Concat(fileRows(), serverRows(), credentialRows()) }
+func allRows() []row {
+	return slices.Concat(fileRows(), serverRows(), credentialRows(), expiryRows(), causeRows(), balancerRows())
+}
 
 func (r row) findings(t *testing.T) []model.Finding {
 	e := evidenceOf(t, r.file)
@@ -151,7 +151,7 @@ func (r row) findings(t *testing.T) []model.Finding {
 		apply(e)
 	}
 	var verdicts []*Verdict
-	if e.Source.Config != nil {
+	if e.Source.Config != nil && len(e.Source.Config.Contexts()) > 0 {
 		verdicts = append(verdicts, Context(e))
 	}
 	return Report(e.Source, verdicts).Findings
@@ -167,6 +167,9 @@ func TestEvidenceGivesItsFindings(t *testing.T) {
 				message = finding.Message
 				if finding.Hint == "" {
 					t.Errorf("%s has no hint", finding.Code)
+				}
+				if strings.Contains(message, "probably") {
+					t.Errorf("%s guesses, where it should name each cause: %s", finding.Code, message)
 				}
 			}
 			if strings.Join(got, ", ") != r.want || !strings.Contains(message, r.says) {

@@ -5,8 +5,10 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/base64"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"strings"
@@ -83,22 +85,85 @@ func evidenceOf(t *testing.T, file string) *evidence.Context {
 	return e
 }
 
-func replies(code int, kind string) change {
-	return func(e *evidence.Context) {
-		e.Live = evidence.Live{Outcome: evidence.Replied, Trusted: true, Reply: probe.Reply{Code: code, Kind: kind}}
-	}
+// api is a connection to an API server, which asks for a client certificate.
+var api = probe.Connection{Stage: probe.Established, AsksForCertificate: true}
+
+func replied(code int, kind string) evidence.Attempt {
+	return evidence.Attempt{Outcome: evidence.Replied, Reply: probe.Reply{Connection: api, Code: code, Kind: kind}}
 }
 
-func ends(outcome evidence.Outcome, err error) change {
-	return func(e *evidence.Context) { e.Live = evidence.Live{Outcome: outcome, Err: err} }
+func failed(outcome evidence.Outcome, stage probe.Stage, err error) evidence.Attempt {
+	return evidence.Attempt{Outcome: outcome, Err: err, Reply: probe.Reply{Connection: probe.Connection{Stage: stage}}}
+}
+
+func distrusted(name string, served pair, cas ...*x509.Certificate) evidence.Attempt {
+	handshake := tlsfault.Handshake{Presented: []*x509.Certificate{served.Certificate}, CAs: cas, Name: name}
+	return evidence.Attempt{Outcome: evidence.Distrusted, Handshake: handshake}
+}
+
+func greeted(chain ...*x509.Certificate) evidence.Attempt {
+	attempt := replied(http.StatusOK, "")
+	attempt.Outcome = evidence.Greeted
+	attempt.Reply.Presented = chain[:1]
+	attempt.Reply.Verified = chain
+	return attempt
+}
+
+func replies(code int, kind string) change {
+	return func(e *evidence.Context) { e.Live = evidence.Live{Attempt: replied(code, kind), Trusted: true} }
+}
+
+func ends(outcome evidence.Outcome, err error) change { return endsAt(outcome, probe.Dialling, err) }
+
+func endsAt(outcome evidence.Outcome, stage probe.Stage, err error) change {
+	return func(e *evidence.Context) { e.Live = evidence.Live{Attempt: failed(outcome, stage, err)} }
 }
 
 func distrusts(name string, served pair, cas ...*x509.Certificate) change {
 	return func(e *evidence.Context) {
-		presented := []*x509.Certificate{served.Certificate}
-		handshake := tlsfault.Handshake{Presented: presented, CAs: cas, Name: name, Clock: e.Clock}
-		e.Live = evidence.Live{Outcome: evidence.Distrusted, Handshake: handshake}
+		e.Live = evidence.Live{Attempt: distrusted(name, served, cas...)}
+		e.Live.Handshake.Clock = e.Clock
 	}
+}
+
+func serves(chain ...*x509.Certificate) change {
+	return func(e *evidence.Context) { e.Live.Reply.Connection = greeted(chain...).Reply.Connection }
+}
+
+func says(message string) change {
+	return func(e *evidence.Context) { e.Live.Reply.Message = message }
+}
+
+func asksFor(names ...string) change {
+	return func(e *evidence.Context) { e.Live.Reply.ClientCAs = names }
+}
+
+func asksForNoCertificate(e *evidence.Context) { e.Live.Reply.AsksForCertificate = false }
+
+func publishes(cas ...*x509.Certificate) change {
+	return func(e *evidence.Context) { e.Live.Handshake.Published = cas }
+}
+
+func greetings(attempts ...evidence.Attempt) change {
+	return func(e *evidence.Context) { e.Live.Greetings = attempts }
+}
+
+func logins(attempts ...evidence.Attempt) change {
+	return func(e *evidence.Context) { e.Live.Logins = attempts }
+}
+
+func behindProxy(e *evidence.Context) {
+	e.Live.Proxy = &evidence.Proxy{URL: "http://corp:3128", Variable: "HTTPS_PROXY"}
+}
+
+func warnsWithin(notice time.Duration) change {
+	return func(e *evidence.Context) { e.Source.WarnWithin = notice }
+}
+
+// jwt is valid over that span around now.
+func jwt(from, until time.Duration) string {
+	claims := fmt.Sprintf(`{"iat": %d, "exp": %d}`, now.Add(from).Unix(), now.Add(until).Unix())
+	return "a." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + ".c"
 }
 
 func hasCertificate(client pair) change {

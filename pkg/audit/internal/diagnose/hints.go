@@ -1,54 +1,95 @@
 package diagnose
 
 import (
+	"crypto/x509"
 	"fmt"
 	"slices"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/kubectl-belay/belay/internal/distros"
+	"github.com/kubectl-belay/belay/internal/span"
 	"github.com/kubectl-belay/belay/pkg/audit/internal/evidence"
+	"github.com/kubectl-belay/belay/pkg/internal/certs"
 )
 
-// fetchAgain is the remedy for entries that no longer fit their cluster.
-func fetchAgain(e *evidence.Context) string {
+// FetchAgain is the remedy for entries that no longer fit their cluster.
+func FetchAgain(e *evidence.Context) string {
 	if !IsInstallersAdmin(e) {
 		return FetchOwn(e)
 	}
+	return FixFromHost(e)
+}
+
+// FixFromHost is the remedy for the installer's administrator.
+func FixFromHost(e *evidence.Context) string {
 	return fixCommand(e) + " --from-host CONTROL_PLANE  (or --from FILE)"
 }
 
 // FetchCA is the remedy for a stale CA, beside which the credential may still be good.
 func FetchCA(e *evidence.Context) string {
 	if !IsInstallersAdmin(e) {
-		return FetchOwn(e) + "  (for the CA alone: --ca-hash sha256:HEX)"
+		return FetchOwn(e) + "; for the CA alone, fix takes --ca-hash sha256:HEX"
 	}
-	return fetchAgain(e)
+	return FetchAgain(e)
 }
 
-func renew(e *evidence.Context) string {
+// ReplaceExpired is the remedy for a client certificate that has run out, or one that renew does not take.
+func ReplaceExpired(e *evidence.Context) string {
 	if !IsInstallersAdmin(e) {
 		return FetchOwn(e)
 	}
-	return "have it renewed (kubeadm: `kubeadm certs renew admin.conf`), then: " + fetchAgain(e)
+	return Remedies(e).RenewAdmin + ", then: " + FetchAgain(e)
+}
+
+// replaceExpiring needs no control plane, since the user can still ask for themselves.
+func replaceExpiring(e *evidence.Context) string {
+	if !isRenewable(e) {
+		return ReplaceExpired(e)
+	}
+	return RenewCommand(e)
 }
 
 // FetchOwn is the remedy for a user whom the control plane's admin kubeconfig would turn into another.
 func FetchOwn(e *evidence.Context) string {
+	if !isRenewable(e) {
+		return IssueByHand(e)
+	}
+	const format = "%s --from-host CONTROL_PLANE  (or get a new kubeconfig for %q; then fix --from FILE)"
+	return fmt.Sprintf(format, RenewCommand(e), SavedCertificate(e).Subject.CommonName)
+}
+
+// IssueByHand is the remedy that needs no CertificateSigningRequest.
+func IssueByHand(e *evidence.Context) string {
 	then := ", then: " + fixCommand(e) + " --from FILE"
 	known := Identities(e)
 	if len(known) == 0 {
 		return "get a new kubeconfig for your own user" + then
 	}
 	ask := fmt.Sprintf("get a new kubeconfig for %q", known[0].Name)
-	if savedCertificate(e) == nil {
+	remedies := Remedies(e)
+	issue := remedies.Issue(known[0].Name, known[0].Groups)
+	if SavedCertificate(e) == nil || issue == "" {
 		return ask + then
 	}
-	issue := []string{"kubeadm", "kubeconfig", "user", "--client-name=" + known[0].Name}
-	for _, group := range known[0].Groups {
-		issue = append(issue, "--org="+group)
+	return fmt.Sprintf("%s (%s, as root on a control plane: `%s >FILE`)%s", ask, remedies.Name, issue, then)
+}
+
+// Remedies are those of the cluster's distribution. The live server goes before the file, which may be older.
+func Remedies(e *evidence.Context) distros.Remedies {
+	chain := slices.Concat(e.Live.Presented(), certs.Parse(e.CA), certs.Parse(e.Credential.CertPEM))
+	return remediesOf(chain)
+}
+
+func remediesOf(certificates []*x509.Certificate) distros.Remedies {
+	for _, certificate := range certificates {
+		remedies := distros.RemediesFor(certificate.Issuer.CommonName)
+		if remedies.Name != "" {
+			return remedies
+		}
 	}
-	const format = "%s (kubeadm, as root on a control plane: `%s >FILE`)%s"
-	return fmt.Sprintf(format, ask, shellescape.QuoteCommand(issue), then)
+	return distros.RemediesFor("")
 }
 
 // auditCommand writes a command line of the plugin for this source.
@@ -61,7 +102,30 @@ func auditCommand(source *evidence.Source, verb string, flags ...string) string 
 }
 
 func fixCommand(e *evidence.Context) string {
-	return auditCommand(e.Source, "fix", "--context="+e.Name)
+	flags := []string{"--context=" + e.Name}
+	// Without the same notice, fix would find nothing to mend in a certificate that only that notice reaches.
+	if e.Source.WarnWithin > 0 {
+		flags = append(flags, "--warn-within="+span.Format(e.Source.WarnWithin))
+	}
+	return auditCommand(e.Source, "fix", flags...)
+}
+
+// RenewCommand is the command line that renews this context.
+func RenewCommand(e *evidence.Context) string {
+	return auditCommand(e.Source, "renew", "--context="+e.Name)
+}
+
+// ImportHint says how to put a cluster into a source that has none.
+func ImportHint(source *evidence.Source) string {
+	line := []string{"kubectl", "kubeconfig-audit", "import"}
+	for _, arg := range source.Args {
+		// import takes no PATH, lest that be taken for what it reads.
+		if !strings.HasPrefix(arg, "--") {
+			arg = "--kubeconfig=" + arg
+		}
+		line = append(line, arg)
+	}
+	return shellescape.QuoteCommand(line) + " --from-host CONTROL_PLANE  (or --from FILE)"
 }
 
 func kubectlCommand(e *evidence.Context, args ...string) string {

@@ -18,7 +18,7 @@ func Identities(e *evidence.Context) []identity.Identity {
 		return nil
 	}
 	var found []identity.Identity
-	for _, certificate := range []*x509.Certificate{savedCertificate(e), e.Credential.Certificate} {
+	for _, certificate := range []*x509.Certificate{SavedCertificate(e), e.Credential.Certificate} {
 		if certificate != nil {
 			found = append(found, identity.OfCertificate(certificate))
 		}
@@ -47,12 +47,20 @@ func IsInstallersAdmin(e *evidence.Context) bool {
 	return slices.ContainsFunc(Identities(e), identity.Identity.IsInstallersAdmin)
 }
 
-// savedCertificate is the one in the user's entry, with or without its key, or nil.
-func savedCertificate(e *evidence.Context) *x509.Certificate {
+// SavedCertificate is the one in the user's entry, with or without its key, or nil.
+func SavedCertificate(e *evidence.Context) *x509.Certificate {
 	user := e.Target.User
+	if user == nil {
+		return nil
+	}
 	chain := certs.Parse(e.Content(user.ClientCertificateData, user.ClientCertificate))
 	if len(chain) == 0 {
 		return nil
 	}
 	return chain[0]
+}
+
+func isRenewable(e *evidence.Context) bool {
+	certificate := SavedCertificate(e)
+	return certificate != nil && identity.OfCertificate(certificate).IsRenewable()
 }

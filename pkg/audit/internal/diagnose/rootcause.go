@@ -31,6 +31,7 @@ func rootCause(e *evidence.Context, symptom *Finding) *Finding {
 		symptom = newError(symptom.Code, stray.Position, message, "correct that line")
 	}
 	if !symptom.IsAboutReach() && len(mend.Changes(e)) > 0 {
+		symptom.ByHand = symptom.Hint
 		symptom.Hint = fixCommand(e)
 	}
 	return symptom
@@ -70,6 +71,7 @@ var fieldsBehind = map[model.Code][]string{
 	model.CAMissing:    {"certificate-authority", "certificate-authority-data", "insecure-skip-tls-verify"},
 	model.NameMismatch: {"tls-server-name"},
 	model.Unreachable:  {"proxy-url"},
+	model.TLSFailed:    {"proxy-url", "tls-server-name"},
 	model.FileInvalid:  {"server", "client-key", "client-key-data"},
 	model.CredentialMissing: {
 		"user", "client-certificate", "client-certificate-data", "token", "tokenFile", "exec", "auth-provider",

@@ -42,7 +42,7 @@ func fileFindings(source *evidence.Source, verdicts []*Verdict) []Finding {
 		return openFiles(source.Modes)
 	}
 	findings := openFiles(source.Modes)
-	current := CurrentContext(source.Config)
+	current := CurrentContext(source)
 	if current != nil {
 		findings = append(findings, *current)
 	}
@@ -57,16 +57,19 @@ func skippedFile(skipped *evidence.Skipped) *Finding {
 
 // InvalidFile is a file of the source that kubectl cannot load.
 func InvalidFile(source *evidence.Source, invalid *kubeconfig.InvalidError) *Finding {
-	hint := "mend the file, or fetch it again from where it came from"
-	if invalid.Mendable {
-		hint = auditCommand(source, "fix")
-	}
+	const hint = "mend the file, or fetch it again from where it came from"
 	message := fmt.Sprintf("kubectl cannot load this file: %s.", invalid.Reason)
-	return newError(model.FileInvalid, invalid.Position, message, hint)
+	finding := newError(model.FileInvalid, invalid.Position, message, hint)
+	if invalid.Mendable {
+		finding.ByHand = hint
+		finding.Hint = auditCommand(source, "fix")
+	}
+	return finding
 }
 
 // CurrentContext gives nil where kubectl has a context to start from.
-func CurrentContext(config *kubeconfig.Config) *Finding {
+func CurrentContext(source *evidence.Source) *Finding {
+	config := source.Config
 	var first kubeconfig.Position
 	if len(config.Files()) > 0 {
 		first.File = config.Files()[0]
@@ -75,8 +78,7 @@ func CurrentContext(config *kubeconfig.Config) *Finding {
 	names := config.Contexts()
 	switch {
 	case len(names) == 0:
-		const message = "The kubeconfig has no contexts: it is empty, or was cut short."
-		return newError(model.FileInvalid, first, message, "fetch it again from where it came from")
+		return noContexts(source, first)
 	case current == "":
 		const message = "There is no current-context, so kubectl needs --context each time."
 		return newWarning(model.NoCurrentContext, first, message, useContextCommand(first.File, names))
@@ -86,6 +88,22 @@ func CurrentContext(config *kubeconfig.Config) *Finding {
 		return newError(model.DanglingReference, at, message, useContextCommand(at.File, names))
 	}
 	return nil
+}
+
+func noContexts(source *evidence.Source, at kubeconfig.Position) *Finding {
+	edit := source.Emptied
+	switch {
+	case edit != nil:
+		const format = "The kubeconfig has no contexts: `%s` removed the last on %s."
+		undo := shellescape.QuoteCommand([]string{"kubectl", "kubeconfig-audit", "undo", model.AsArgument(edit.Path)})
+		message := fmt.Sprintf(format, edit.Reason, date(edit.Time))
+		return newError(model.FileInvalid, at, message, ImportHint(source)).show("to have it back", undo)
+	case len(source.Config.Clusters()) == 0:
+		return newError(model.FileInvalid, at, "The kubeconfig is empty: it has no clusters and no contexts.",
+			ImportHint(source))
+	}
+	const message = "The kubeconfig has a cluster but no contexts: they were removed, or the file was cut short."
+	return newError(model.FileInvalid, at, message, "fetch it again from where it came from, or: "+ImportHint(source))
 }
 
 // unusedShadows leaves out those that are reported with a context.

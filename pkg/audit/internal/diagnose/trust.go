@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"fmt"
@@ -16,6 +15,14 @@ import (
 
 // distrust puts the root cause of a failed verification into words.
 func distrust(e *evidence.Context) *Finding {
+	finding := verificationFault(e)
+	if e.Live.Handshake.AsksForNoCertificate && finding.Code != model.ClockSkew {
+		finding.show("in front", mayEndTLS)
+	}
+	return finding.showProxy(e)
+}
+
+func verificationFault(e *evidence.Context) *Finding {
 	handshake := e.Live.Handshake
 	fault := tlsfault.Classify(handshake)
 	certificate := fault.Certificate
@@ -30,13 +37,13 @@ func distrust(e *evidence.Context) *Finding {
 		return wrongClock(e.Clock, "Your CA", certificate, atCA(e))
 	case tlsfault.CAExpired:
 		message := "Your CA has the right key, but its certificate expired on " + date(certificate.NotAfter) + "."
-		return newError(model.CAExpired, atCA(e), message, FetchCA(e))
+		return newError(model.CAExpired, atCA(e), message, replaceCA(e))
 	case tlsfault.ServerClock:
-		return wrongClock(e.Clock, "The server's certificate", certificate, inCluster(e, "server"))
+		return wrongClock(e.Clock, "The server's certificate", certificate, atServer(e))
 	case tlsfault.ServerExpired:
-		message := fmt.Sprintf("The server's certificate expired on %s. Your file is fine.", date(certificate.NotAfter))
-		const hint = "with kubeadm, run `kubeadm certs renew all` on each control plane and restart its static pods"
-		return newError(model.ServerCertExpired, inCluster(e, "server"), message, hint)
+		const format = "%s expired on %s. Your CA is fine."
+		message := fmt.Sprintf(format, describeServed(certificate), date(certificate.NotAfter))
+		return newError(model.ServerCertExpired, atServer(e), message, renewServed(e, certificate, handshake.Presented))
 	case tlsfault.WrongName:
 		return wrongName(e, certificate)
 	default:
@@ -45,36 +52,105 @@ func distrust(e *evidence.Context) *Finding {
 	}
 }
 
+// describeServed starts a sentence about one certificate of the server's chain.
+func describeServed(certificate *x509.Certificate) string {
+	if isLink(certificate) {
+		return fmt.Sprintf("The certificate of the CA %q in the server's chain", certs.Name(certificate.Subject))
+	}
+	return "The server's certificate"
+}
+
+// isLink is an intermediate or a cross-signed CA.
+func isLink(certificate *x509.Certificate) bool {
+	return certificate.IsCA && len(certificate.DNSNames)+len(certificate.IPAddresses) == 0
+}
+
+func renewServed(e *evidence.Context, certificate *x509.Certificate, chain []*x509.Certificate) string {
+	if isLink(certificate) {
+		return "have that certificate renewed on the server; if it only ties a new CA to yours, take the new CA: " +
+			FetchCA(e)
+	}
+	return remediesOf(chain).RenewServer
+}
+
 func wrongCA(e *evidence.Context) *Finding {
 	handshake := e.Live.Handshake
-	issuer := issuerName(handshake.Presented[len(handshake.Presented)-1])
+	if tlsfault.LacksLink(handshake) {
+		const message = "Your CA has signed the server's CA, but the server leaves that certificate out of its chain."
+		hint := "have the server present its whole chain, or take its CA: " + FetchCA(e)
+		return newError(model.CAMismatch, atCA(e), message, hint).showCAs("yours", handshake.CAs, mostCAsShown)
+	}
 	namesake := slices.IndexFunc(handshake.CAs, func(ca *x509.Certificate) bool {
 		return slices.ContainsFunc(handshake.Presented, func(link *x509.Certificate) bool {
 			return isNamesake(ca.Subject, link.Issuer)
 		})
 	})
 	if namesake >= 0 {
-		const format = "The server's CA has the name of yours (%q) but another key: the cluster was probably rebuilt."
-		finding := newError(model.CAMismatch, atCA(e), fmt.Sprintf(format, issuer), FetchCA(e))
-		finding.Gone = true
-		return finding.showCAs("yours", handshake.CAs[namesake:], 1)
+		return sameNameOtherKey(e, handshake.CAs[namesake])
 	}
-	meaning := "not from your CA: this is another cluster"
+	return otherIssuer(e)
+}
+
+func sameNameOtherKey(e *evidence.Context, yours *x509.Certificate) *Finding {
+	handshake := e.Live.Handshake
+	name := certs.Name(yours.Subject)
+	isGone := false
+	var meaning string
+	switch {
+	case shareKey(handshake.CAs, handshake.Published):
+		meaning = "The cluster also publishes yours, so a rotation of its CA is half done."
+	case countNamesakes(handshake.ClientCAs, name) > 1:
+		meaning = "The server takes clients from two CAs of that name, as it does while a rotation is half done."
+	case yours.NotBefore.After(handshake.Presented[0].NotBefore):
+		meaning = "Yours is the newer: this server is from before the cluster was rebuilt or its CA was rotated, " +
+			"or it is another cluster's."
+		isGone = true
+	default:
+		meaning = "The cluster was rebuilt, or its CA was rotated, or the address now leads to another cluster."
+		isGone = true
+	}
+	message := fmt.Sprintf("The server's CA has the name of yours (%q) but another key. %s", name, meaning)
+	finding := newError(model.CAMismatch, atCA(e), message, FetchCA(e))
+	finding.Gone = isGone
+	return finding.showCAs("yours", []*x509.Certificate{yours}, 1)
+}
+
+func countNamesakes(names []string, name string) int {
+	return len(slices.DeleteFunc(slices.Clone(names), func(other string) bool { return stemOf(other) != stemOf(name) }))
+}
+
+func otherIssuer(e *evidence.Context) *Finding {
+	handshake := e.Live.Handshake
+	meaning := "not from your CA: this is another cluster, or it has a new CA or leaves out an intermediate one"
 	hint := "check the address, and your VPN or proxy; if both are right: " + FetchCA(e)
-	if handshake.SystemTrusts {
+	switch {
+	case shareKey(handshake.CAs, handshake.Published):
+		meaning = "though the cluster behind it publishes your CA: a load balancer ends TLS with a certificate of " +
+			"its own, or a rotation of the CA is half done"
+		hint = "have the load balancer pass TCP through; or, for a rotation: " + FetchCA(e)
+	case handshake.SystemTrusts:
 		meaning = "which this machine trusts but your file does not: the cluster moved to that CA"
 		hint = "only if it moved, drop the embedded CA: " + dropCACommand(e)
 	}
+	if e.Live.Proxy != nil {
+		hint = bypassProxy(e) + "; else " + hint
+	}
 	const format = "The server's certificate is from %q, %s, or something on the way inspects TLS."
+	issuer := issuerName(handshake.Presented[len(handshake.Presented)-1])
 	finding := newError(model.CAMismatch, atCA(e), fmt.Sprintf(format, issuer, meaning), hint)
 	return finding.showCAs("yours", handshake.CAs, mostCAsShown)
 }
 
-// isNamesake leaves aside the time of creation that k3s and RKE2 put after an @.
 func isNamesake(a, b pkix.Name) bool {
-	a.CommonName, _, _ = strings.Cut(a.CommonName, "@")
-	b.CommonName, _, _ = strings.Cut(b.CommonName, "@")
+	a.CommonName = stemOf(a.CommonName)
+	b.CommonName = stemOf(b.CommonName)
 	return a.String() == b.String()
+}
+
+// stemOf leaves aside the time of creation that k3s and RKE2 put after an @.
+func stemOf(name string) string {
+	stem, _, _ := strings.Cut(name, "@")
+	return stem
 }
 
 func (f *Finding) showLiveCA(handshake tlsfault.Handshake) *Finding {
@@ -87,32 +163,31 @@ func (f *Finding) showLiveCA(handshake tlsfault.Handshake) *Finding {
 }
 
 func wrongName(e *evidence.Context, leaf *x509.Certificate) *Finding {
-	names := slices.Clone(leaf.DNSNames)
-	for _, address := range leaf.IPAddresses {
-		names = append(names, address.String())
-	}
+	names := namesIn(leaf)
 	const format = "The server's certificate is from a CA that you trust, but is not valid for %q."
 	message := fmt.Sprintf(format, e.Live.Handshake.Name)
 	at := inCluster(e, "tls-server-name", "server")
+	addName := remediesOf(e.Live.Handshake.Presented).AddName
 	usable := slices.IndexFunc(names, func(name string) bool { return !strings.HasPrefix(name, "*") })
 	if usable < 0 {
-		return newError(model.NameMismatch, at, message, "have the server's certificate issued again, with that name")
+		return newError(model.NameMismatch, at, message, addName)
 	}
 	hint := configCommand(e, "set-cluster", "--tls-server-name="+names[usable], "--", e.Target.Context.Cluster)
-	return newError(model.NameMismatch, at, message, hint).show("valid for", strings.Join(names, ", "))
+	finding := newError(model.NameMismatch, at, message, hint).show("valid for", strings.Join(names, ", "))
+	return finding.show("or else", addName)
 }
 
 // certainDistrust is a CA that could vouch for no server.
 func certainDistrust(e *evidence.Context) *Finding {
-	yours := certs.Parse(e.CA)
-	if len(yours) == 0 {
+	last := certs.LastToEnd(certs.Parse(e.CA))
+	if last == nil || e.Clock.Now.Before(last.NotAfter) {
 		return nil
 	}
-	last := slices.MaxFunc(yours, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
-	if e.Clock.Now.Before(last.NotAfter) {
-		return nil
-	}
-	return newError(model.CAExpired, atCA(e), fmt.Sprintf("Your CA expired on %s.", date(last.NotAfter)), FetchCA(e))
+	return newError(model.CAExpired, atCA(e), fmt.Sprintf("Your CA expired on %s.", date(last.NotAfter)), replaceCA(e))
+}
+
+func replaceCA(e *evidence.Context) string {
+	return "unless the cluster has a newer one: " + Remedies(e).ReplaceCA + "; then: " + FetchCA(e)
 }
 
 func insecureWarning(e *evidence.Context) *Finding {
@@ -124,5 +199,5 @@ func insecureWarning(e *evidence.Context) *Finding {
 }
 
 func issuerName(certificate *x509.Certificate) string {
-	return cmp.Or(certificate.Issuer.CommonName, certificate.Issuer.String())
+	return certs.Name(certificate.Issuer)
 }

@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"k8s.io/client-go/tools/clientcmd"
-
 	"github.com/kubectl-belay/belay/pkg/audit/internal/evidence"
 	"github.com/kubectl-belay/belay/pkg/audit/internal/installer"
 	"github.com/kubectl-belay/belay/pkg/audit/internal/model"
@@ -44,7 +42,8 @@ func NewSource(config *kubeconfig.Config, err error, files ...string) (Source, e
 }
 
 // Describe gives what is known of a source once it is loaded, and selects its contexts.
-func Describe(source Source, flags clientcmd.ConfigOverrides) *evidence.Source {
+func Describe(source Source, options model.Options) *evidence.Source {
+	flags := options.Overrides
 	described := &evidence.Source{
 		Config:     source.Config,
 		Invalid:    source.Invalid,
@@ -54,6 +53,7 @@ func Describe(source Source, flags clientcmd.ConfigOverrides) *evidence.Source {
 		Args:       source.Args,
 		Flags:      flags,
 		Now:        time.Now(),
+		WarnWithin: options.WarnWithin,
 	}
 	if source.Config == nil {
 		return described

@@ -6,11 +6,9 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"time"
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubectl-belay/belay/pkg/internal/probe"
 	"github.com/kubectl-belay/belay/pkg/internal/tlsfault"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
@@ -88,45 +86,4 @@ func (c Credential) Redact(text string) string {
 		return text
 	}
 	return strings.ReplaceAll(text, token, "***")
-}
-
-// Outcome is where the talk with a server ended.
-type Outcome int
-
-// The outcomes.
-const (
-	NotAsked Outcome = iota
-	// NotReached has Live.Err.
-	NotReached
-	// Distrusted has Live.Handshake.
-	Distrusted
-	// PluginsOff and the five after it are a credential plugin that gave nothing to log in with.
-	PluginsOff
-	PluginDenied
-	PluginNeedsTerminal
-	PluginNeedsRefresh
-	// PluginFailed has Live.Err.
-	PluginFailed
-	PluginGaveBadPair
-	// Alerted is a credential that was refused in TLS's own terms.
-	Alerted
-	// Replied has Live.Reply.
-	Replied
-)
-
-// Live is what the server said. The zero value is a server that was not asked.
-type Live struct {
-	Outcome Outcome
-	// Trusted is a server that passed verification.
-	Trusted   bool
-	Err       error
-	Handshake tlsfault.Handshake
-	Reply     probe.Reply
-
-	Timeout time.Duration
-	// Tunnel completes "through ...", where Tunnelled is set.
-	Tunnel    string
-	Tunnelled bool
-	// Relayed is a proxy or a borrowed tunnel, whose faults cannot be told from the server's.
-	Relayed bool
 }

@@ -31,7 +31,11 @@ type Source struct {
 	Shadows  []kubeconfig.Shadow
 	// Modes are those of the kubeconfigs, and of the keys and tokens that they name.
 	Modes []Mode
-	Now   time.Time
+	// Emptied is the edit of Belay's that left a source without contexts as it is now, or nil.
+	Emptied *kubeconfig.PastEdit
+	Now     time.Time
+	// WarnWithin is the user's notice, or zero.
+	WarnWithin time.Duration
 }
 
 // Skipped is something in a folder that was not looked at.

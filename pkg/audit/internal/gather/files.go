@@ -78,3 +78,15 @@ func Modes(source *evidence.Source, contexts []*evidence.Context) []evidence.Mod
 	}
 	return modes
 }
+
+// Emptied gives the edit that left a source without contexts, where the backups show one.
+func Emptied(source *evidence.Source) *kubeconfig.PastEdit {
+	if source.Config == nil || len(source.Config.Contexts()) > 0 {
+		return nil
+	}
+	edit, found := kubeconfig.LastEdit(source.Files...)
+	if !found {
+		return nil
+	}
+	return &edit
+}

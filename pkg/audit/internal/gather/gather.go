@@ -23,15 +23,17 @@ import (
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
 
-// Gatherer is safe for concurrent use. It lasts for one command, in which it runs each plugin once.
+// Gatherer is safe for concurrent use. It lasts for one command, in which it runs each plugin once,
+// and samples each address once.
 type Gatherer struct {
 	options model.Options
 	plugins *credplugin.Runner
+	samples *sampler
 }
 
-// New needs options with a Timeout.
-func New(options model.Options) *Gatherer {
-	g := &Gatherer{options: options}
+// New needs options with a Timeout. samplesAtOnce bounds the connections beside each context's own.
+func New(options model.Options, samplesAtOnce int) *Gatherer {
+	g := &Gatherer{options: options, samples: newSampler(samplesAtOnce, options.Timeout)}
 	if options.Plugins != nil {
 		g.plugins = credplugin.NewRunner(*options.Plugins, options.Timeout)
 	}

@@ -21,7 +21,7 @@ func readingWithPlugin(timeout time.Duration, script string, args ...string) *Re
 	plugin := &clientcmdapi.ExecConfig{Command: "sh", Args: append([]string{"-c", script}, args...)}
 	return &Reading{
 		Evidence: &evidence.Context{Credential: evidence.Credential{Exec: plugin, UsesExec: true}},
-		gatherer: New(model.Options{Timeout: timeout, Plugins: new(clientcmdapi.PluginPolicy)}),
+		gatherer: New(model.Options{Timeout: timeout, Plugins: new(clientcmdapi.PluginPolicy)}, 0),
 	}
 }
 

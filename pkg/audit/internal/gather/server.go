@@ -5,14 +5,14 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubectl-belay/belay/pkg/audit/internal/credplugin"
 	"github.com/kubectl-belay/belay/pkg/audit/internal/evidence"
-	"github.com/kubectl-belay/belay/pkg/audit/internal/identity"
 	"github.com/kubectl-belay/belay/pkg/audit/internal/model"
 	"github.com/kubectl-belay/belay/pkg/internal/kubeapi"
 	"github.com/kubectl-belay/belay/pkg/internal/probe"
@@ -25,7 +25,7 @@ import (
 func (r *Reading) Ask(ctx context.Context) error {
 	live := &r.Evidence.Live
 	live.Timeout = r.gatherer.options.Timeout
-	live.Outcome, live.Err = r.ask(ctx)
+	live.Attempt = r.ask(ctx)
 	r.Evidence.Clock.Now = time.Now()
 	if model.IsOutOfDescriptors(live.Err) {
 		return model.ErrNoDescriptors
@@ -33,32 +33,65 @@ func (r *Reading) Ask(ctx context.Context) error {
 	return nil
 }
 
-func (r *Reading) ask(ctx context.Context) (evidence.Outcome, error) {
-	e := r.Evidence
-	route, err := r.gatherer.connect(ctx, e.Target, r.server.Config)
-	e.Live.Tunnel = route.Name
-	e.Live.Tunnelled = route.Dial != nil
-	e.Live.Relayed = route.Borrowed || r.server.Proxy() != nil
+func (r *Reading) ask(ctx context.Context) evidence.Attempt {
+	live := &r.Evidence.Live
+	route, err := r.gatherer.connect(ctx, r.Evidence.Target, r.server.Config)
+	live.Tunnel = route.Name
+	live.Tunnelled = route.Dial != nil
+	live.Proxy = r.proxy()
+	live.Relayed = route.Borrowed || live.Proxy != nil
 	if err != nil {
-		return evidence.NotReached, err
+		return evidence.Attempt{Outcome: evidence.NotReached, Err: err}
 	}
 
-	started := time.Now()
-	outcome, err := r.verify(ctx)
-	if !e.Live.Trusted {
-		return outcome, err
+	deadline := time.Now().Add(live.Timeout)
+	awaitSamples := r.gatherer.samples.start(ctx, r.server, route.Name)
+	greeting := r.greet(ctx, deadline)
+	awaitGreetings := func() {
+		live.Greetings = aboutServer(append([]evidence.Attempt{greeting}, awaitSamples()...))
 	}
+	defer awaitGreetings()
+	if greeting.Outcome != evidence.Greeted {
+		// Behind a load balancer, the next connection may lead to a server that is sound.
+		awaitGreetings()
+		if !slices.ContainsFunc(live.Greetings, evidence.Attempt.IsTrusted) || time.Now().After(deadline) {
+			return greeting
+		}
+	}
+	live.Trusted = true
+
 	// A plugin's time is not the server's.
-	left := e.Live.Timeout - time.Since(started)
-	outcome, err = r.runPlugin(ctx)
+	left := time.Until(deadline)
+	outcome, err := r.runPlugin(ctx)
 	if outcome != goOn {
-		return outcome, err
+		return evidence.Attempt{Outcome: outcome, Err: err}
 	}
-	return r.logIn(ctx, left)
+	ctx, cancel := context.WithTimeout(ctx, left)
+	defer cancel()
+	first := r.logIn(ctx)
+	awaitGreetings()
+	logins := r.logInToEach(ctx, first)
+	best := furthest(logins)
+	live.Logins = aboutServer(logins)
+	return best
 }
 
-// goOn is the outcome of a step that has not ended the talk.
-const goOn = evidence.NotAsked
+// proxy gives the one that kubectl would use, or nil.
+func (r *Reading) proxy() *evidence.Proxy {
+	address := r.server.Proxy()
+	if address == nil {
+		return nil
+	}
+	proxy := &evidence.Proxy{URL: address.Scheme + "://" + address.Host}
+	if r.Evidence.Target.Cluster.ProxyURL != "" {
+		return proxy
+	}
+	proxy.Variable = strings.ToUpper(r.server.URL.Scheme) + "_PROXY"
+	if os.Getenv(proxy.Variable) == "" {
+		proxy.Variable = strings.ToLower(proxy.Variable)
+	}
+	return proxy
+}
 
 // connect sets the route. Its time, which may include a prompt, is not the server's.
 func (g *Gatherer) connect(ctx context.Context, target *kubeconfig.Target, config *rest.Config) (model.Route, error) {
@@ -72,83 +105,64 @@ func (g *Gatherer) connect(ctx context.Context, target *kubeconfig.Target, confi
 	return route, err
 }
 
-func (r *Reading) verify(ctx context.Context) (evidence.Outcome, error) {
-	e := r.Evidence
-	ctx, cancel := context.WithTimeout(ctx, e.Live.Timeout)
+func (r *Reading) greet(ctx context.Context, deadline time.Time) evidence.Attempt {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	serverTime, err := r.server.Greet(ctx)
-	e.Clock = tlsfault.Compare(time.Now(), serverTime)
-	handshake, distrusted := r.server.Distrust(ctx, err)
-	if distrusted {
-		e.Live.Handshake = handshake
-		e.Clock = handshake.Clock
-		return evidence.Distrusted, nil
+	greeting := greet(ctx, r.server)
+	r.Evidence.Clock = tlsfault.Compare(time.Now(), greeting.Reply.Clock)
+	if greeting.Outcome == evidence.Distrusted {
+		greeting.Handshake, _ = r.server.Distrust(ctx, greeting.Err)
+		r.Evidence.Clock = greeting.Handshake.Clock
 	}
-	// An alert is a server that has shown its certificate, and now insists on the client's.
-	if err != nil && !probe.IsAlert(err) && !errors.Is(err, probe.ErrHungUp) {
-		return evidence.NotReached, err
-	}
-	e.Live.Trusted = true
-	return goOn, nil
+	return greeting
 }
 
-// runPlugin puts the plugin's credential in place, if the context has one.
-func (r *Reading) runPlugin(ctx context.Context) (evidence.Outcome, error) {
-	credential := &r.Evidence.Credential
+func greet(ctx context.Context, server probe.Server) evidence.Attempt {
+	reply, err := server.AskAnonymously(ctx)
+	attempt := classify(server, reply, err)
+	// A server that has shown its certificate may refuse a caller without a credential in any way.
+	if attempt.Outcome == evidence.Replied || attempt.Outcome == evidence.Alerted || errors.Is(err, probe.ErrHungUp) {
+		attempt.Outcome = evidence.Greeted
+	}
+	return attempt
+}
+
+func classify(server probe.Server, reply probe.Reply, err error) evidence.Attempt {
+	handshake, distrusted := server.FailedHandshake(err)
+	attempt := evidence.Attempt{Outcome: evidence.NotReached, Err: err, Handshake: handshake, Reply: reply}
 	switch {
-	case !credential.UsesExec && credential.Provider == nil:
-		return goOn, nil
-	case r.gatherer.options.Plugins == nil:
-		return evidence.PluginsOff, nil
-	case credential.Provider != nil:
-		return takeIDToken(credential), nil
-	case credential.Exec.InteractiveMode == clientcmdapi.AlwaysExecInteractiveMode:
-		return evidence.PluginNeedsTerminal, nil
+	case err == nil:
+		attempt.Outcome = evidence.Replied
+	case distrusted:
+		attempt.Outcome = evidence.Distrusted
+	case probe.IsAlert(err) && reply.AsksForCertificate && reply.Stage != probe.ProxyHandshake:
+		attempt.Outcome = evidence.Alerted
 	}
-	status, err := r.gatherer.plugins.Run(ctx, credential.Exec, r.server.Config)
-	if errors.Is(err, credplugin.ErrDenied) {
-		return evidence.PluginDenied, nil
-	}
-	if err != nil {
-		return evidence.PluginFailed, err
-	}
-	credential.Token = status.Token
-	credential.CertPEM = []byte(status.ClientCertificateData)
-	credential.KeyPEM = []byte(status.ClientKeyData)
-	credential.Certificate = certificateOf(credential.CertPEM, credential.KeyPEM)
-	if len(credential.CertPEM) > 0 && credential.Certificate == nil {
-		return evidence.PluginGaveBadPair, nil
-	}
-	return goOn, nil
+	return attempt
 }
 
-// takeIDToken never refreshes the token, since that would write to the file.
-func takeIDToken(credential *evidence.Credential) evidence.Outcome {
-	saved := credential.Provider.Config["id-token"]
-	if !time.Now().Before(identity.TokenExpiry(saved)) {
-		credential.Token = ""
-		return evidence.PluginNeedsRefresh
-	}
-	credential.Token = saved
-	return goOn
-}
-
-func (r *Reading) logIn(ctx context.Context, timeout time.Duration) (evidence.Outcome, error) {
-	e := r.Evidence
-	r.server.Config.BearerToken = e.Credential.Token
-	r.server.Config.CertData = e.Credential.CertPEM
-	r.server.Config.KeyData = e.Credential.KeyPEM
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
+func (r *Reading) logIn(ctx context.Context) evidence.Attempt {
+	credential := r.Evidence.Credential
+	r.server.Config.BearerToken = credential.Token
+	r.server.Config.CertData = credential.CertPEM
+	r.server.Config.KeyData = credential.KeyPEM
 	reply, err := r.server.LogIn(ctx)
-	switch {
-	case probe.IsAlert(err):
-		return evidence.Alerted, nil
-	case err != nil:
-		return evidence.NotReached, err
+	return classify(r.server, reply, err)
+}
+
+// Client gives the way to a context's server with the context's own credential, as that user and no other.
+func (g *Gatherer) Client(ctx context.Context, e *evidence.Context) (*rest.Config, error) {
+	reading := &Reading{Evidence: &evidence.Context{Target: e.Target, URL: e.URL}}
+	err := reading.configure()
+	if err != nil {
+		return nil, err
 	}
-	e.Live.Reply = reply
-	return evidence.Replied, nil
+	config := reading.server.Config
+	config.BearerToken = e.Credential.Token
+	config.Impersonate = rest.ImpersonationConfig{}
+	config.Timeout = g.options.Timeout
+	_, err = g.connect(ctx, e.Target, config)
+	return config, err
 }
 
 // Claims asks the target's server what it says of itself. It uses the address and the proxy alone,

@@ -42,6 +42,29 @@ func (i Identity) IsKnown() bool { return i.Name != "" }
 // IsInstallersAdmin is true of the user in a control plane's own admin kubeconfig.
 func (i Identity) IsInstallersAdmin() bool { return i.isAdmin() && slices.Contains(adminNames, i.Name) }
 
+// IsSuperuser is past RBAC, so that no binding limits it and nothing but a new CA revokes it.
+func (i Identity) IsSuperuser() bool { return slices.Contains(i.Groups, "system:masters") }
+
+// IsNode is a kubelet's.
+func (i Identity) IsNode() bool {
+	return strings.HasPrefix(i.Name, "system:node:") || slices.Contains(i.Groups, "system:nodes")
+}
+
+// IsRenewable is a person's, whose certificate a CertificateSigningRequest may replace.
+func (i Identity) IsRenewable() bool { return i.IsKnown() && !i.IsSuperuser() && !i.IsNode() }
+
+// IsPowerful is an administrator, or one of the names and groups that Kubernetes keeps for its own parts.
+func (i Identity) IsPowerful() bool {
+	isReserved := func(name string) bool { return strings.HasPrefix(name, "system:") }
+	return i.isAdmin() || isReserved(i.Name) || slices.ContainsFunc(i.Groups, isReserved)
+}
+
+// Equal leaves the order of the groups aside.
+func (i Identity) Equal(other Identity) bool {
+	own, others := slices.Sorted(slices.Values(i.Groups)), slices.Sorted(slices.Values(other.Groups))
+	return i.Name == other.Name && slices.Equal(own, others)
+}
+
 func (i Identity) isAdmin() bool {
 	return slices.ContainsFunc(i.Groups, func(group string) bool { return slices.Contains(adminGroups, group) })
 }
@@ -76,18 +99,23 @@ func (i Identity) String() string {
 const lastEncodable = 253402300799
 
 // TokenExpiry is zero unless the token is a JWT that has one.
-func TokenExpiry(token string) time.Time {
-	expiry := claimsOf(token).Exp
-	if expiry <= 0 || expiry > lastEncodable {
+func TokenExpiry(token string) time.Time { return timeOf(claimsOf(token).Exp) }
+
+// TokenStart is zero unless the token is a JWT that says when it was issued.
+func TokenStart(token string) time.Time { return timeOf(claimsOf(token).Iat) }
+
+func timeOf(seconds float64) time.Time {
+	if seconds < 1 || seconds > lastEncodable {
 		return time.Time{}
 	}
-	return time.Unix(expiry, 0).UTC()
+	return time.Unix(int64(seconds), 0).UTC()
 }
 
 type claims struct {
 	Sub    string
 	Groups []string
-	Exp    int64
+	// A JWT's dates may have a fraction.
+	Iat, Exp float64
 }
 
 func claimsOf(token string) claims {

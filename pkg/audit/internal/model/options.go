@@ -26,6 +26,8 @@ type Options struct {
 	Overrides clientcmd.ConfigOverrides
 	// Timeout is for each server, and again for each credential plugin.
 	Timeout time.Duration
+	// WarnWithin is the notice for every certificate and token. Zero scales the notice to each one's lifetime.
+	WarnWithin time.Duration
 	// Offline opens no connection and runs no program.
 	Offline bool
 	// Plugins, if it is not nil, lets the credential plugins run that the policy allows.
@@ -66,7 +68,8 @@ func IsOutOfDescriptors(err error) bool {
 
 // AsArgument writes a path so that a command line cannot take it for a flag or a subcommand.
 func AsArgument(path string) string {
-	if strings.HasPrefix(path, "-") || slices.Contains([]string{"fix", "prune", "undo", "help"}, path) {
+	commands := []string{"fix", "renew", "import", "prune", "undo", "completion", "help"}
+	if strings.HasPrefix(path, "-") || slices.Contains(commands, path) {
 		return "." + string(filepath.Separator) + path
 	}
 	return path

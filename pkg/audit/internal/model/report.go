@@ -1,7 +1,10 @@
 // Package model holds the types that the audit's stages share, and that pkg/audit exports.
 package model
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Code names a root cause. Codes are stable.
 type Code string
@@ -17,27 +20,41 @@ const (
 	DanglingReference  Code = "dangling-reference"
 	BastionFailed      Code = "bastion-failed"
 	Unreachable        Code = "unreachable"
+	TLSFailed          Code = "tls-failed"
+	ServersDiffer      Code = "servers-differ"
 	CAMismatch         Code = "ca-mismatch"
 	CAMissing          Code = "ca-missing"
 	CAInvalid          Code = "ca-invalid"
 	CAExpired          Code = "ca-expired"
+	CAExpiring         Code = "ca-expiring"
 	NameMismatch       Code = "name-mismatch"
 	ServerCertExpired  Code = "server-cert-expired"
+	ServerCertExpiring Code = "server-cert-expiring"
 	ClockSkew          Code = "clock-skew"
 	InsecureTLS        Code = "insecure-tls"
 	ClientCertRejected Code = "client-cert-rejected"
+	ClientCertDropped  Code = "client-cert-dropped"
 	ClientCertExpired  Code = "client-cert-expired"
 	ClientCertExpiring Code = "client-cert-expiring"
 	ClientCertInvalid  Code = "client-cert-invalid"
 	ClientKeyMismatch  Code = "client-key-mismatch"
 	TokenRejected      Code = "token-rejected"
 	TokenExpired       Code = "token-expired"
+	TokenExpiring      Code = "token-expiring"
 	CredentialMissing  Code = "credential-missing" //nolint:gosec // a code, not a credential
 	AccessDenied       Code = "access-denied"
 	PluginUnusable     Code = "plugin-unusable"
 	PluginFailed       Code = "plugin-failed"
 	PluginNotRun       Code = "plugin-not-run"
 )
+
+// IsAboutExpiry is true of a certificate or a token that has ended, or soon will.
+func (c Code) IsAboutExpiry() bool {
+	return slices.Contains([]Code{
+		CAExpired, CAExpiring, ServerCertExpired, ServerCertExpiring,
+		ClientCertExpired, ClientCertExpiring, TokenExpired, TokenExpiring,
+	}, c)
+}
 
 // Severity is SeverityError for whatever stops kubectl.
 type Severity string
@@ -74,6 +91,31 @@ type Context struct {
 	// User is who the server takes the credential for, and Expires when that ends, where known.
 	User    string    `json:"user,omitempty"`
 	Expires time.Time `json:"expires,omitzero"`
+	// Until is the earliest end of all that a working context needs, and LimitedBy says what ends then.
+	Until     time.Time `json:"until,omitzero"`
+	LimitedBy Part      `json:"limitedBy,omitempty"`
+	// UndatedToken says that the context needs a token that does not tell its end, which may come before Until.
+	UndatedToken bool     `json:"undatedToken,omitempty"`
+	Expiries     Expiries `json:"expiries,omitzero"`
+}
+
+// Part is something of a context that ends. Each is named as its field of Expiries is in JSON.
+type Part string
+
+// The parts.
+const (
+	PartClientCertificate Part = "clientCertificate"
+	PartToken             Part = "token"
+	PartServerCertificate Part = "serverCertificate"
+	PartCA                Part = "ca"
+)
+
+// Expiries has the end of each part, or zero where that is not known.
+type Expiries struct {
+	ClientCertificate time.Time `json:"clientCertificate,omitzero"`
+	Token             time.Time `json:"token,omitzero"`
+	ServerCertificate time.Time `json:"serverCertificate,omitzero"`
+	CA                time.Time `json:"ca,omitzero"`
 }
 
 // Finding is one root cause. What follows from it is not listed again.

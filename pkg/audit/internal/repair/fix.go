@@ -3,7 +3,6 @@ package repair
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/kubectl-belay/belay/pkg/audit/internal/diagnose"
@@ -65,7 +64,9 @@ type fixer struct {
 	touched []kubeconfig.Entry
 	// latest holds each context's last verdict.
 	latest map[string]*diagnose.Verdict
-	plan   Plan
+	// goal is the warning for which the context at hand is mended, if it has no error.
+	goal model.Code
+	plan Plan
 }
 
 func newFixer(surveyor *survey.Surveyor, source discover.Source, trust Trust) (*fixer, error) {
@@ -91,7 +92,7 @@ func newFixer(surveyor *survey.Surveyor, source discover.Source, trust Trust) (*
 func (f *fixer) fixSource(ctx context.Context, result survey.Result) error {
 	source := result.Source
 	if source.Invalid != nil {
-		f.plan.leave(*diagnose.InvalidFile(source, source.Invalid), notMended, notCertain)
+		f.leaveFile(source, source.Invalid, notCertain)
 		return nil
 	}
 	for _, verdict := range result.Verdicts {
@@ -107,13 +108,21 @@ func (f *fixer) fixSource(ctx context.Context, result survey.Result) error {
 		}
 	}
 	if source.Config != nil && !f.isNarrowed && f.source.Only == "" {
-		finding := diagnose.CurrentContext(source.Config)
-		if finding != nil && finding.IsError() {
-			f.plan.leave(*finding, notMended, notCertain)
-		}
+		f.leaveCurrentContext(source)
 	}
 	f.conclude(source)
 	return nil
+}
+
+func (f *fixer) leaveCurrentContext(source *evidence.Source) {
+	finding := diagnose.CurrentContext(source)
+	switch {
+	case finding == nil || !finding.IsError():
+	case len(source.Config.Contexts()) == 0:
+		f.plan.leave(*finding, notMended, "fix mends the contexts that are there, and adds none")
+	default:
+		f.plan.leave(*finding, notMended, notCertain)
+	}
 }
 
 // conclude drops the whole repair if a mended file has no context that proves it.
@@ -126,7 +135,7 @@ func (f *fixer) conclude(source *evidence.Source) {
 		if i < 0 {
 			const why = "it can be mended, but then no context of it passes against its server"
 			f.plan = Plan{Left: f.plan.Left}
-			f.plan.leave(*diagnose.InvalidFile(source, invalid), notMended, why)
+			f.leaveFile(source, invalid, why)
 			return
 		}
 		if !f.hasProof(source.Selected[i]) {
@@ -140,6 +149,12 @@ func (f *fixer) conclude(source *evidence.Source) {
 	for i := range f.plan.proofs {
 		f.plan.proofs[i].source = f.source
 	}
+}
+
+func (f *fixer) leaveFile(source *evidence.Source, invalid *kubeconfig.InvalidError, why string) {
+	finding := diagnose.InvalidFile(source, invalid)
+	finding.Hint = cmp.Or(finding.ByHand, finding.Hint)
+	f.plan.leave(*finding, notMended, why)
 }
 
 func (f *fixer) hasProof(name string) bool {
@@ -158,15 +173,26 @@ func (f *fixer) need(verdict *diagnose.Verdict) *diagnose.Finding {
 		return verdict.Cause()
 	}
 	for i, finding := range verdict.Findings {
-		if finding.Code == model.InsecureTLS || finding.IsAboutCredential() && f.trust.Fresh != nil {
+		// A credential that will expire is still better than one that has.
+		isLesser := finding.Code.IsAboutExpiry() && finding.Code != f.goal
+		if f.canMend(finding) && !isLesser {
 			return &verdict.Findings[i]
 		}
 	}
 	return nil
 }
 
+func (f *fixer) canMend(warning diagnose.Finding) bool {
+	return warning.IsAboutTrust() || warning.IsAboutCredential() && f.trust.Fresh != nil
+}
+
 func (f *fixer) fixContext(ctx context.Context, verdict *diagnose.Verdict) error {
 	name := verdict.Result.Name
+	f.goal = ""
+	first := slices.IndexFunc(verdict.Findings, f.canMend)
+	if first >= 0 && verdict.Cause() == nil {
+		f.goal = verdict.Findings[first].Code
+	}
 	// An earlier repair may have mended an entry that this context shares.
 	if f.need(verdict) != nil && f.usesTouched(verdict.Evidence.Target) {
 		again, err := f.surveyor.One(ctx, f.source, name)
@@ -187,7 +213,7 @@ func (f *fixer) fixContext(ctx context.Context, verdict *diagnose.Verdict) error
 		return model.ErrNoDescriptors
 	case refusal != nil:
 		finding := *cmp.Or(f.need(t.verdict), f.need(verdict))
-		finding.Hint = cmp.Or(hintFor(refusal, t.verdict.Evidence), finding.Hint)
+		finding.Hint = f.hintFor(refusal, finding, t.verdict)
 		f.plan.leaveContext(t.verdict, finding, notMended, refusal.Error())
 	default:
 		f.keep(name, t)
@@ -218,21 +244,4 @@ func (f *fixer) keep(name string, t trial) {
 		const why = "the CA is now right, but the credential is still rejected, and a pin gives no new one"
 		f.plan.leaveContext(t.verdict, *left, notMended, why)
 	}
-}
-
-// hintFor gives "" where the finding's own hint still holds.
-func hintFor(refusal error, e *evidence.Context) string {
-	bastion, isBastion := errors.AsType[*model.BastionError](refusal)
-	switch {
-	case errors.Is(refusal, errIdentityChange):
-		return diagnose.FetchOwn(e) + "; to become the other user, add --allow-identity-change"
-	case errors.Is(refusal, errNoTrust) && diagnose.IsInstallersAdmin(e):
-		return "add --from FILE (a fresh kubeconfig), --from-host DEST (a control plane, over SSH) " +
-			"or --ca-hash sha256:HEX"
-	case errors.Is(refusal, errNoTrust):
-		return diagnose.FetchCA(e)
-	case isBastion:
-		return bastion.Hint
-	}
-	return ""
 }

@@ -11,7 +11,10 @@ import (
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
 
-var errIdentityChange = errors.New("it would change who you are")
+var (
+	errIdentityChange = errors.New("it would change who you are")
+	errNotNamed       = errors.New("the fresh credential may be another user's")
+)
 
 // checkIdentity refuses an offer whose credential is another user's, and else gives the warning
 // that it needs, if any. old is who the context was before, and after is the context with the offer.
@@ -21,8 +24,7 @@ func (f *fixer) checkIdentity(
 	fresh := o.identities(after)
 	if len(old) == 0 {
 		if !f.trust.AllowIdentityChange && f.mustBeNamed(before, o) {
-			return "", errors.New("the fresh credential may be another user's; " +
-				"to take it all the same, name this context with --context")
+			return "", errNotNamed
 		}
 		const format = "the old credential does not say whose it is, so this may change who you are: you will be %s"
 		return fmt.Sprintf(format, fresh[0]), nil

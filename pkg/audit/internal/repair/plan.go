@@ -23,6 +23,7 @@ type Plan struct {
 	// Warnings are about steps that change who the user is, or may. Show them with the diff.
 	Warnings []Step
 	// Left holds the errors that stay, each with the reason in its evidence.
+	// Each of its Contexts has one finding, in the same order.
 	Left model.Report
 
 	surveyor *survey.Surveyor

@@ -24,6 +24,10 @@ var ErrNotRemovable = errors.New("the contexts cannot be removed")
 
 const kept = "kept"
 
+var pruneFlags = map[model.Code]string{
+	model.CAMismatch: "ca-mismatch", model.Unreachable: "unreachable", model.TLSFailed: "unreachable",
+}
+
 // Prune plans to remove the contexts that the policy covers, and to retire the auth folder of each
 // stale installer's folder whose contexts it covers.
 func Prune(
@@ -74,10 +78,10 @@ func (p PrunePolicy) judge(verdict *diagnose.Verdict) (fault diagnose.Finding, w
 	case covered >= 0:
 		return verdict.Findings[covered], ""
 	case last.Gone:
-		return last, "only --" + string(last.Code) + " takes it"
+		return last, "only --" + pruneFlags[last.Code] + " takes it"
 	case last.Code == model.CAMismatch:
-		return last, "another issuer may be an interception, with your cluster alive behind it"
-	case last.Code == model.Unreachable:
+		return last, "this may be an interception or a rotation, with your cluster alive behind it"
+	case last.IsAboutReach():
 		return last, "the cluster may be alive behind what answers, or behind its proxy or tunnel"
 	}
 	return last, "its cluster may be alive, and the context can be mended"
@@ -89,7 +93,7 @@ func (p PrunePolicy) covers(finding diagnose.Finding) bool {
 		return finding.IsError()
 	case model.CAMismatch:
 		return p.CAMismatch && finding.Gone
-	case model.Unreachable:
+	case model.Unreachable, model.TLSFailed:
 		return p.Unreachable && finding.Gone
 	default:
 		return false

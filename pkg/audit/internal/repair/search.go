@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/kubectl-belay/belay/pkg/audit/internal/diagnose"
@@ -15,6 +14,8 @@ import (
 var (
 	errNoTrust   = errors.New("a rebuild and an interception look alike, so this needs a source of trust")
 	errNotProved = errors.New("a repair must be proved against the live server")
+	errOnlyAPin  = errors.New("the credential is what fails, and a pin gives no new one")
+	errNotForFix = errors.New("it takes a choice that only you can make, or a change on the server")
 )
 
 // mendingRounds is enough for a misspelt key whose value is damaged too, behind a server with no scheme.
@@ -76,12 +77,14 @@ func (f *fixer) checkTrustCanHelp(verdict *diagnose.Verdict) error {
 	// An error has company only where the server was not reached.
 	case need.IsAboutReach(), need.IsError() && len(verdict.Findings) > 1:
 		return errNotProved
-	case !need.IsAboutTrust() && !need.IsAboutCredential() && !canSupplyUser:
-		return errors.New("it takes a choice that only you can make, or a change on the server")
+	// Only a token gets past whatever drops a certificate, and only a fresh file can have one.
+	case need.Code == model.ClientCertDropped && f.trust.Fresh == nil,
+		!need.IsAboutTrust() && !need.IsAboutCredential() && !canSupplyUser:
+		return errNotForFix
 	case f.trust.isEmpty():
 		return errNoTrust
 	case f.trust.pin != "" && !need.IsAboutTrust():
-		return errors.New("the credential is what fails, and a pin gives no new one")
+		return errOnlyAPin
 	}
 	return nil
 }
@@ -139,5 +142,5 @@ func (f *fixer) checkPasses(verdict *diagnose.Verdict) error {
 	if still == nil {
 		return nil
 	}
-	return fmt.Errorf("what the source of trust gives fails too, with %s: %s", still.Code, still.Message)
+	return &stillFails{*still}
 }

@@ -20,6 +20,8 @@ type trial struct {
 	warning string
 }
 
+var errNotEditable = errors.New("the file cannot take the change")
+
 // effect is what a list of changes does to the credential.
 type effect int
 
@@ -43,7 +45,7 @@ func (f *fixer) try(ctx context.Context, t trial, changes []mend.Change, effect 
 		}
 		err = next.apply(config, name, change, bystander)
 		if err != nil {
-			return t, err
+			return t, fmt.Errorf("%w: %w", errNotEditable, err)
 		}
 	}
 	verdict, err := f.surveyor.One(ctx, asDrafted(f.source, next.draft), name)

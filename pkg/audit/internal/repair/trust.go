@@ -50,6 +50,8 @@ type offer struct {
 	ca               []byte
 	certificate, key []byte
 	token            string
+	// isUnchecked is for the proof of a context that has insecure-skip-tls-verify, and keeps it.
+	isUnchecked bool
 }
 
 // offers gives at least one, or an error.

@@ -20,8 +20,10 @@ import (
 const (
 	// maxParallel lets hundreds of silent servers share one timeout.
 	maxParallel = 256
-	// A check may ask for two kinds of address, and then dial both.
-	descriptorsPerCheck = 2
+	// maxSamples are the connections beside those, which look for further servers behind each address.
+	maxSamples = 256
+	// A connection may ask for two kinds of address, and then dial both.
+	descriptorsPerConnection = 2
 	// spareDescriptors are for inherited files, the bastions, the plugins and the resolver's files.
 	spareDescriptors = 64
 )
@@ -29,13 +31,15 @@ const (
 // Surveyor lasts for one command, and is safe for concurrent use.
 type Surveyor struct {
 	*gather.Gatherer
-	Options model.Options
+	Options      model.Options
+	checksAtOnce int
 }
 
 // New fills in the options' defaults.
 func New(options model.Options) *Surveyor {
 	options.Timeout = cmp.Or(options.Timeout, model.DefaultTimeout)
-	return &Surveyor{Gatherer: gather.New(options), Options: options}
+	checks, samples := parallelism(descriptorLimit())
+	return &Surveyor{Gatherer: gather.New(options, samples), Options: options, checksAtOnce: checks}
 }
 
 // Result is a source, with a verdict for each of its selected contexts.
@@ -51,7 +55,7 @@ func (s *Surveyor) All(ctx context.Context, sources []discover.Source) ([]Result
 	total := 0
 	anyInvalid := false
 	for i, source := range sources {
-		described := discover.Describe(source, s.Options.Overrides)
+		described := discover.Describe(source, s.Options)
 		results[i] = Result{described, make([]*diagnose.Verdict, len(described.Selected))}
 		total += len(described.Selected)
 		anyInvalid = anyInvalid || source.Invalid != nil
@@ -74,13 +78,14 @@ func (s *Surveyor) All(ctx context.Context, sources []discover.Source) ([]Result
 			contexts = append(contexts, verdict.Evidence)
 		}
 		result.Source.Modes = gather.Modes(result.Source, contexts)
+		result.Source.Emptied = gather.Emptied(result.Source)
 	}
 	return results, nil
 }
 
 // One checks one context of a source.
 func (s *Surveyor) One(ctx context.Context, source discover.Source, name string) (*diagnose.Verdict, error) {
-	verdict, err := s.check(ctx, discover.Describe(source, s.Options.Overrides), name)
+	verdict, err := s.check(ctx, discover.Describe(source, s.Options), name)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +105,7 @@ func (s *Surveyor) check(ctx context.Context, source *evidence.Source, name stri
 
 func (s *Surveyor) checkAll(ctx context.Context, results []Result, total int) error {
 	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(parallelism(descriptorLimit()))
+	group.SetLimit(s.checksAtOnce)
 	finishOne := s.newProgress(total)
 	for _, result := range results {
 		for i, name := range result.Source.Selected {
@@ -132,7 +137,8 @@ func (s *Surveyor) newProgress(total int) (finishOne func()) {
 
 // parallelism prevents a shortage of descriptors, since not every one can be recognised: a
 // resolver that cannot open /etc/hosts just says that there is no such host.
-func parallelism(descriptors int) int {
-	affordable := (descriptors - spareDescriptors) / descriptorsPerCheck
-	return max(1, min(affordable, maxParallel))
+func parallelism(descriptors int) (checks, samples int) {
+	affordable := max(1, (descriptors-spareDescriptors)/descriptorsPerConnection)
+	samples = min(affordable/3, maxSamples)
+	return min(affordable-samples, maxParallel), samples
 }

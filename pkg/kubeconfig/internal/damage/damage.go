@@ -90,7 +90,7 @@ func replacing(pattern, with string) func(string) string {
 // hopeless is what can be named, but not undone.
 var hopeless = []struct{ pattern, what string }{
 	{`(?m)^(<{7}|>{7}) `, "it holds the markers of a merge conflict"},
-	{`\A\s*<[!?a-zA-Z]`, "it is a web page, not a kubeconfig: a download probably met a login page"},
+	{`\A\s*<[!?a-zA-Z]`, "it is a web page, not a kubeconfig: a download may have met a login page or an error page"},
 	{`\A\$ANSIBLE_VAULT`, "it is encrypted with Ansible Vault"},
 	{`ENC\[AES256_GCM,`, "it is encrypted with SOPS"},
 	{`\A-----BEGIN`, "it is a certificate, a key or an encrypted message, not a kubeconfig"},

@@ -11,13 +11,33 @@ import (
 func (d *Document) addToBlock(parent, added *yaml.Node) splice {
 	siblings := entries(parent)
 	last := siblings[len(siblings)-1]
-	indent := strings.Repeat(" ", d.blockIndent(last))
+	return d.insertBelow(last, added)
+}
+
+// insertBelow adds lines after an entry, at its indentation.
+func (d *Document) insertBelow(e entry, added *yaml.Node) splice {
+	indent := strings.Repeat(" ", d.blockIndent(e))
 	var text strings.Builder
 	for line := range strings.Lines(blockText(added)) {
 		text.WriteString(d.newline() + indent + strings.TrimSuffix(line, "\n"))
 	}
-	at := d.lineEnd(d.lastLine(last))
+	at := d.lineEnd(d.lastLine(e))
 	return splice{at, at, text.String()}
+}
+
+// fillEmptyList writes items below the key, and takes away the null or the [] that stood for none.
+func (d *Document) fillEmptyList(e entry, items *yaml.Node) []splice {
+	from := d.offset(e.value())
+	to := from + len(e.value().Value)
+	if isFlow(e.value()) {
+		to = from + strings.Index(d.text[from:], "]") + 1
+	}
+	below := d.insertBelow(e, items)
+	if from == to {
+		return []splice{below}
+	}
+	from = len(strings.TrimRight(d.text[:from], " \t"))
+	return []splice{{from, to, ""}, below}
 }
 
 // removeFromBlock keeps the comments that have a line to themselves.

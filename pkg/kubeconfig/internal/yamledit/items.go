@@ -118,3 +118,27 @@ func (d *Document) reach(path ...Step) (node, twin, want *yaml.Node, err error) 
 	}
 	return node, twin, want, nil
 }
+
+// AddItem gives the document with an item at the end of a top-level list, which may be absent or empty.
+func AddItem(d *Document, list string, item *yaml.Node) (*Document, error) {
+	items, wanted, want, err := d.reach(Key(list))
+	if err != nil {
+		return nil, err
+	}
+	added := &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{item}}
+	e, found := find(d.root, Key(list))
+	switch {
+	case !found:
+		whole := build([]Step{Key(list)}, added)
+		want.Content = append(want.Content, whole.Content...)
+		return d.apply(want, d.add(d.root, whole))
+	case len(items.Content) > 0:
+		wanted.Content = append(wanted.Content, item)
+		return d.apply(want, d.add(items, added))
+	case isFlow(d.root):
+		*wanted = *added
+		return d.apply(want, d.replace(e, added))
+	}
+	*wanted = *added
+	return d.apply(want, d.fillEmptyList(e, added)...)
+}
