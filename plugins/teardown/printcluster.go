@@ -130,6 +130,7 @@ func printClusterSummary(out *console.Stream, plan *teardown.Plan, summary teard
 	printNotes(out, summary.Notes)
 	if first := cmp.Or(summary.Retired...); first.Path != "" {
 		out.Printf(indent+"To bring the credentials back: kubectl kubeconfig-audit undo %s\n", shellescape.Quote(first.Path))
+		out.Printf(indent + "To add the next cluster: kubectl kubeconfig-audit import --from-host CONTROL_PLANE\n")
 	}
 }
 
