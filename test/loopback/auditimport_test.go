@@ -60,6 +60,7 @@ func TestImportKeepsWhatIsThereAndRefusesWhatItCannotProve(t *testing.T) {
 		{"prod", withCA(adminKubeconfig(), "certificate-authority: absent.crt"), "cannot be read here"},
 		{"prod", plugin, "--exec-credentials"},
 		{"prod", atLoopback, "--server https://"},
+		{"prod", strings.Replace(adminKubeconfig(), "  name: kubernetes\n", "  name: other\n", 1), "correct the name of its cluster"},
 		{"prod", "<html>", "does not load"},
 	} {
 		expect.Exit(t, u.audit(importing(test.name, test.content)...), 1, test.says, "nothing was changed")

@@ -80,8 +80,8 @@ func (u *user) kubectlWorks(flags ...string) bool {
 }
 
 // runHint types the first hint of a report.
-func (u *user) runHint(args ...string) shell.Result {
-	hint := expect.JSON[auditReport](u.t, u.audit(append(args, "-o", "json")...)).Findings[0].Hint
+func (u *user) runHint() shell.Result {
+	hint := expect.JSON[auditReport](u.t, u.audit("-o", "json")).Findings[0].Hint
 	return u.sh(hint[max(strings.Index(hint, "kubectl "), 0):])
 }
 

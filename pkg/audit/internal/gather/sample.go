@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"crypto/x509"
 	"errors"
 	"net/http"
 	"slices"
@@ -67,36 +68,70 @@ func (s *sampler) start(ctx context.Context, server probe.Server, route string) 
 	return s.taken[key]
 }
 
+// timed is a sample, and how long it took.
+type timed struct {
+	evidence.Attempt
+	took     time.Duration
+	timedOut bool
+}
+
 func (s *sampler) sample(ctx context.Context, server probe.Server) []evidence.Attempt {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	rows := make([][]evidence.Attempt, min(rowsOfSamples, cap(s.slots)))
+	rows := make([][]timed, min(rowsOfSamples, cap(s.slots)))
 	var running sync.WaitGroup
 	for i := range rows {
 		running.Go(func() { rows[i] = s.sampleInARow(ctx, server) })
 	}
 	running.Wait()
-	return slices.Concat(rows...)
+	return shareChains(withoutSlow(slices.Concat(rows...), s.timeout))
 }
 
-func (s *sampler) sampleInARow(ctx context.Context, server probe.Server) []evidence.Attempt {
+func (s *sampler) sampleInARow(ctx context.Context, server probe.Server) []timed {
+	// Silent servers may hold every slot until the timeout, and a context that has answered must not wait for that.
 	select {
 	case s.slots <- struct{}{}:
 		defer func() { <-s.slots }()
-	case <-ctx.Done():
+	case <-time.After(s.timeout / 10):
 		return nil
 	}
-	var row []evidence.Attempt
+	var row []timed
 	for i := 0; i < samplesInARow && ctx.Err() == nil; i++ {
 		started := time.Now()
 		attempt := greet(ctx, server)
-		// A server that is merely slow leaves the last of a row little time.
-		wasRushed := ctx.Err() != nil && time.Since(started) < s.timeout/2
-		if !wasRushed {
-			row = append(row, attempt)
-		}
+		row = append(row, timed{attempt, time.Since(started), ctx.Err() != nil})
 	}
 	return row
+}
+
+// withoutSlow keeps a sample that timed out only where others were answered far sooner. Otherwise
+// its server or this machine may merely be slow.
+func withoutSlow(samples []timed, timeout time.Duration) []evidence.Attempt {
+	var slowest time.Duration
+	for _, sample := range samples {
+		if !sample.timedOut {
+			slowest = max(slowest, sample.took)
+		}
+	}
+	var kept []evidence.Attempt
+	for _, sample := range samples {
+		isSilent := slowest > 0 && sample.took >= max(timeout/2, 10*slowest)
+		if !sample.timedOut || isSilent {
+			kept = append(kept, sample.Attempt)
+		}
+	}
+	return kept
+}
+
+// shareChains keeps one copy of each server's chain, since the samples last as long as the command.
+func shareChains(samples []evidence.Attempt) []evidence.Attempt {
+	for i, sample := range samples {
+		first := slices.IndexFunc(samples, func(other evidence.Attempt) bool {
+			return slices.EqualFunc(other.Reply.Verified, sample.Reply.Verified, (*x509.Certificate).Equal)
+		})
+		samples[i].Reply.Verified = samples[first].Reply.Verified
+	}
+	return samples
 }
 
 // aboutServer drops the faults of this process and of its bastion, and the answers that only ask for a pause.

@@ -40,7 +40,7 @@ const (
 	ClientKeyMismatch  Code = "client-key-mismatch"
 	TokenRejected      Code = "token-rejected"
 	TokenExpired       Code = "token-expired"
-	TokenExpiring      Code = "token-expiring"
+	TokenExpiring      Code = "token-expiring"     //nolint:gosec // a code, not a credential
 	CredentialMissing  Code = "credential-missing" //nolint:gosec // a code, not a credential
 	AccessDenied       Code = "access-denied"
 	PluginUnusable     Code = "plugin-unusable"

@@ -58,6 +58,9 @@ func (i Import) selectIn(config *kubeconfig.Config) (*kubeconfig.Target, error) 
 		return nil, refuseImport(choose, "%s has no current-context that names one to import", config.Files()[0])
 	}
 	target, err := config.Select(overridesFor(name, i))
+	if err != nil && slices.Contains(names, name) {
+		choose = "correct the name of its cluster there, or fetch it again"
+	}
 	if err != nil {
 		return nil, refuseImport(choose, "%s cannot be imported: %w", config.Files()[0], err)
 	}
