@@ -19,8 +19,12 @@ func (p *plugin) completions() completion.Sources {
 	machine := completion.First(completion.Machines(&p.route))
 	return completion.Sources{
 		Kube: p.kube, Route: &p.route,
-		Args:  map[string]completion.Source{"node": p.completeNode, "drain": p.completeNode, "host": machine, "verify": machine},
-		Flags: map[string]completion.Source{"allow": completeAllow, "selector": p.completeLabel, "ssh-host": p.completeSSHHost},
+		Args: map[string]completion.Source{
+			"node": p.completeNode, "drain": p.completeNode, "host": machine, "verify": machine,
+		},
+		Flags: map[string]completion.Source{
+			"allow": completeAllow, "selector": p.completeLabel, "ssh-host": p.completeSSHHost,
+		},
 	}
 }
 

@@ -12,7 +12,8 @@ import (
 // drainAllows are the blockers that a drain can meet, and that can be accepted.
 func drainAllows() []teardown.Code {
 	return []teardown.Code{
-		teardown.LocalVolume, teardown.NoCapacity, teardown.EndpointLoss, teardown.DisruptionBudget, teardown.LastReplica,
+		teardown.LocalVolume, teardown.NoCapacity, teardown.EndpointLoss,
+		teardown.DisruptionBudget, teardown.LastReplica,
 	}
 }
 

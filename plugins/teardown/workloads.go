@@ -49,16 +49,20 @@ func printMarks(out *console.Stream, outcome teardown.Outcome, j job) {
 		node, purpose = outcome.Replacement, "To give "+outcome.Replacement+" its labels and taints:"
 	}
 	out.Printf(indent+"%s\n", purpose)
-	if len(outcome.Labels) > 0 {
-		out.Printf(indent+indent+"%s\n", j.way.kubectl(append([]string{"label", "--overwrite", "node", node}, outcome.Labels...)...))
+	printCommand := func(verb string, marks []string) {
+		if len(marks) > 0 {
+			args := append([]string{verb, "--overwrite", "node", node}, marks...)
+			out.Printf(indent+indent+"%s\n", j.way.kubectl(args...))
+		}
 	}
-	if len(outcome.Taints) > 0 {
-		out.Printf(indent+indent+"%s\n", j.way.kubectl(append([]string{"taint", "--overwrite", "node", node}, outcome.Taints...)...))
-	}
+	printCommand("label", outcome.Labels)
+	printCommand("taint", outcome.Taints)
 }
 
 // printMaintained is for a node that stays in the cluster, or that an earlier run has done most of.
-func printMaintained(out *console.Stream, node teardown.NodePlan, outcome teardown.Outcome, plan *teardown.Plan, j job) {
+func printMaintained(
+	out *console.Stream, node teardown.NodePlan, outcome teardown.Outcome, plan *teardown.Plan, j job,
+) {
 	name := out.Strong(outcome.Node)
 	switch {
 	case !node.Done.IsZero():

@@ -90,7 +90,7 @@ func TestLastGoodReplicaOfALonghornVolumeBlocks(t *testing.T) {
 	expect.Lacks(t, together.Output, "spread")
 
 	t.Log("a user who may not list the replicas is refused only where Longhorn runs")
-	u.grantReleasedRole("veteran")
+	u.grantReleasedRole()
 	u.create(instanceManager("b")...)
 	expect.Error(t, u.teardown("b", "--as", "veteran"), 3, "last-replica: whether b holds a Longhorn volume's last "+
 		"replica is unknown, since you may not list replicas.longhorn.io", "--allow last-replica")
@@ -140,7 +140,7 @@ func TestCephOSDThatCannotMoveBlocksAndRooksBudgetsAreWaitedFor(t *testing.T) {
 	expect.Equal(t, u.blockers("a", "b"), []string{id + "0", id + "1", id + "2"})
 
 	t.Log("a user who may not list Deployments learns what the pods show")
-	u.grantReleasedRole("veteran")
+	u.grantReleasedRole()
 	expect.Equal(t, u.blockers("a", "--as", "veteran"), []string{id + "0", id + "1"})
 	expect.OK(t, u.teardown("c", "--as", "veteran", "--dry-run"),
 		"Whether c holds a Ceph OSD that has no pod is unknown, since you may not list deployments.")

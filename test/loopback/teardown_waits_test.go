@@ -52,9 +52,10 @@ func (u *user) finishDetach(attachment string) {
 	expect.OK(u.t, u.kubectl("delete", "volumeattachment", attachment, "--ignore-not-found"))
 }
 
-// grantReleasedRole gives a user just what the manual of the first release asked for.
-func (u *user) grantReleasedRole(name string) {
+// grantReleasedRole gives the user "veteran" just what the manual of the first release asked for.
+func (u *user) grantReleasedRole() {
 	u.t.Helper()
+	const name = "veteran"
 	u.create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: `+name+`}, rules: [
 		{apiGroups: [""], resources: [namespaces], verbs: [get]},
 		{apiGroups: [""], resources: [nodes], verbs: [get, list, patch, delete]},
@@ -132,7 +133,7 @@ func TestNodeIsKeptUntilItsVolumeAttachmentsHaveGone(t *testing.T) {
 
 func TestReleasedRoleStillRemovesANodeAndIsToldWhatIsUnknown(t *testing.T) {
 	u := newUser(t)
-	u.grantReleasedRole("veteran")
+	u.grantReleasedRole()
 	u.create(node("veteran", "", "", ""), csiVolume("veteran", "d.example"), attachment("veteran", "veteran"))
 	result := expect.Exit(t, u.teardown("veteran", "--as", "veteran"), 0,
 		"Whether its volumes have finished detaching is unknown, since you may not list volumeattachments.")

@@ -8,55 +8,85 @@ import (
 	"time"
 )
 
-// reminderGap keeps a log from being silent for half a minute.
-const reminderGap = 25 * time.Second
+const (
+	// reminderGap keeps a log from being silent for half a minute.
+	reminderGap = 25 * time.Second
+	// reportGap makes one line of the changes that come together.
+	reportGap = 500 * time.Millisecond
+)
 
 // Report hears what is being waited for. A routine wait is one whose words change often.
 type Report func(waitingFor string, routine bool)
 
 // Notice reports a wait whenever its words change, and again every 25 seconds. It is safe for concurrent use.
 type Notice struct {
-	report Report
-	stop   func()
+	report  Report
+	stop    func()
+	changed chan struct{}
 
 	mutex sync.Mutex
 	words string
+	// isNews says that a change since the last report was not routine.
+	isNews bool
 }
 
 // NewNotice has nothing to say yet. Close it.
 func NewNotice(report Report) *Notice {
 	ctx, cancel := context.WithCancel(context.Background())
-	var reminding sync.WaitGroup
-	n := &Notice{report: report}
+	var reporting sync.WaitGroup
+	n := &Notice{report: report, changed: make(chan struct{}, 1)}
 	n.stop = func() {
 		cancel()
-		reminding.Wait()
+		reporting.Wait()
 	}
-	reminding.Go(func() { n.remind(ctx) })
+	reporting.Go(func() { n.keepReporting(ctx) })
 	return n
 }
 
 // Close ends the reports.
 func (n *Notice) Close() { n.stop() }
 
-func (n *Notice) remind(ctx context.Context) {
-	for Sleep(ctx, reminderGap) == nil {
-		n.mutex.Lock()
-		if n.words != "" {
-			n.report(n.words, false)
+// keepReporting reminds by the clock, since a log may have dropped the routine reports.
+func (n *Notice) keepReporting(ctx context.Context) {
+	reminder := time.NewTicker(reminderGap)
+	defer reminder.Stop()
+	for {
+		isReminder := false
+		select {
+		case <-ctx.Done():
+			return
+		case <-n.changed:
+		case <-reminder.C:
+			isReminder = true
 		}
-		n.mutex.Unlock()
+		if words, isNews := n.take(); words != "" {
+			n.report(words, !isNews && !isReminder)
+			_ = Sleep(ctx, reportGap)
+		}
 	}
+}
+
+func (n *Notice) take() (words string, isNews bool) {
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	isNews = n.isNews
+	n.isNews = false
+	return n.words, isNews
 }
 
 // Set takes "" once nothing is waited for.
 func (n *Notice) Set(words string, routine bool) {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
-	if words != n.words && words != "" {
-		n.report(words, routine)
+	if words == n.words {
+		return
 	}
 	n.words = words
+	n.isNews = n.isNews || !routine
+	select {
+	case n.changed <- struct{}{}:
+	default:
+	}
 }
 
 // Explain adds what was being waited for to an error that the end of the context has caused.

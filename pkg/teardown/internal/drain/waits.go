@@ -52,12 +52,8 @@ func isUnmounting(pod *corev1.Pod) bool {
 }
 
 func (w *waits) describe() string {
-	var parts, unmounting []string
-	for _, pod := range slices.Sorted(maps.Keys(w.obstacles)) {
-		if !slices.Contains(parts, w.obstacles[pod]) {
-			parts = append(parts, w.obstacles[pod])
-		}
-	}
+	parts := w.describeObstacles()
+	var unmounting []string
 	byGrace := map[int64][]string{}
 	for _, pod := range w.remaining {
 		switch grace := pod.DeletionGracePeriodSeconds; {
@@ -76,6 +72,28 @@ func (w *waits) describe() string {
 		parts = append(parts, "the kubelet to unmount the volumes of "+strings.Join(unmounting, ", "))
 	}
 	return JoinWaits(parts)
+}
+
+// describeObstacles names together the pods whose words differ only in the pod, as under one budget.
+func (w *waits) describeObstacles() []string {
+	type form struct{ before, after string }
+	var forms []form
+	names := map[form][]string{}
+	for _, pod := range slices.Sorted(maps.Keys(w.obstacles)) {
+		before, after, isNamed := strings.Cut(w.obstacles[pod], pod)
+		f := form{before, after}
+		if !slices.Contains(forms, f) {
+			forms = append(forms, f)
+		}
+		if isNamed {
+			names[f] = append(names[f], pod)
+		}
+	}
+	parts := make([]string, len(forms))
+	for i, f := range forms {
+		parts[i] = f.before + strings.Join(names[f], ", ") + f.after
+	}
+	return parts
 }
 
 // JoinWaits gives words that complete "waiting for".

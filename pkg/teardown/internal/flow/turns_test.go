@@ -147,3 +147,24 @@ func TestNoNodeIsReplacedTwiceAndEachGetsItsMarksBack(t *testing.T) {
 		})
 	})
 }
+
+func TestOutageThatThePlanDidNotShowStopsARunThatSurges(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
+		w := pool(t)
+		withSurge := func(ctx context.Context, w *world, logins *wipe.Logins) (flow.Flow, error) {
+			request := model.Request{Access: w.access(), Names: []string{"node1", "node2"}, Goal: model.GoalReboot}
+			request.Policy.Surge = true
+			return node.Inspect(ctx, request, logins)
+		}
+		arrive := func(e model.Event) {
+			if e.Node == "node1" && e.Ended != "" {
+				w.api.pods = append(w.api.pods, managedPod("late", "node2"))
+			}
+		}
+		_, err := w.run(withSurge, model.Pace{Report: arrive}, func(flow.Decision) {})
+		const want = "node2 stopped at check: unlike in the plan, the ReplicaSet default/late will have no Ready pod"
+		if !strings.HasPrefix(fmt.Sprint(err), want) || !w.api.hasPodOn("node2") {
+			t.Errorf("got %v", err)
+		}
+	})
+}

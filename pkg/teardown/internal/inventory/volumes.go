@@ -85,7 +85,8 @@ func (n Node) holds(volume *corev1.PersistentVolume, remaining []*corev1.Node) b
 	// A network disk whose zone has only this node is not on it. A local driver may go by any other label.
 	return isPath || slices.ContainsFunc(requirementsOf(volume), func(r corev1.NodeSelectorRequirement) bool {
 		isZone := strings.HasSuffix(r.Key, "zone") || strings.HasSuffix(r.Key, "region")
-		namesNode := slices.Contains(r.Values, n.Name) || slices.Contains(r.Values, n.Object.Labels[corev1.LabelHostname])
+		hostname := n.Object.Labels[corev1.LabelHostname]
+		namesNode := slices.Contains(r.Values, n.Name) || slices.Contains(r.Values, hostname)
 		return namesNode || !isZone && slices.Contains(r.Values, n.Object.Labels[r.Key])
 	})
 }

@@ -46,7 +46,10 @@ func (n Nodes) Matching(selector labels.Selector) []string {
 
 // WriteNode records a node's teardown.
 func WriteNode(cluster string, node *corev1.Node) error {
-	record := Node{header{version, cluster}, node.Name, string(node.UID), node.Labels, node.Spec.Taints, time.Now().UTC()}
+	record := Node{
+		header: header{version, cluster}, Node: node.Name, NodeUID: string(node.UID),
+		Labels: node.Labels, Taints: node.Spec.Taints, Time: time.Now().UTC(),
+	}
 	return store(nodesFolder(cluster), node.Name, record)
 }
 

@@ -124,7 +124,7 @@ func (k *Keeper) ExplainTimeout(err error, pods []*corev1.Pod) error {
 			return &model.HintError{Err: err, Hint: "give a longer --timeout, or mend what kept the replacement from " +
 				"being Ready (without --surge, the pod would go first)"}
 		case workload.IsRunningJob(pod):
-			return &model.HintError{Err: err, Hint: "give a longer --timeout (without --wait-for-jobs, it is cut short)"}
+			return &model.HintError{Err: err, Hint: "give a longer --timeout if the Job needs one"}
 		case s.surging == nil:
 			return &model.HintError{Err: err, Hint: SlowReplacement}
 		}
@@ -173,7 +173,8 @@ func (k *Keeper) askOfApp(ctx context.Context, pod *corev1.Pod, confirms bool) (
 	if missing == "" {
 		return "", err
 	}
-	return fmt.Sprintf("a Ready replacement in %s before evicting %s, its last Ready pod (%s)", ref, pod.Name, missing), err
+	const words = "a Ready replacement in %s before evicting %s, its last Ready pod (%s)"
+	return fmt.Sprintf(words, ref, pod.Name, missing), err
 }
 
 func (k *Keeper) hasCausedReplacement(s *state, pods []*corev1.Pod) bool {

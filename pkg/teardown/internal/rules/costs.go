@@ -109,11 +109,13 @@ func (e Eviction) pending() map[*corev1.Pod]whyPending {
 	}
 	for _, n := range e.Going {
 		for _, volume := range n.LocalVolumes(e.Volumes, e.Remaining) {
+			claim := drain.ClaimOf(volume)
+			why := whyPending{
+				"its claim " + claim + " is tied to " + n.Name, "bring the node back, or give the pod another claim",
+			}
 			for _, p := range n.Pods {
-				if claim := drain.ClaimOf(volume); volume.Spec.NodeAffinity != nil && slices.Contains(drain.Claims(p), claim) {
-					pending[p] = whyPending{
-						"its claim " + claim + " is tied to " + n.Name, "bring the node back, or give the pod another claim",
-					}
+				if volume.Spec.NodeAffinity != nil && slices.Contains(drain.Claims(p), claim) {
+					pending[p] = why
 				}
 			}
 		}
@@ -156,7 +158,8 @@ func (e Eviction) addOutage(costs *Costs, ref workload.Ref, pods []*corev1.Pod, 
 	case obstacle == "" && goesDown:
 		costs.warn(model.WarnOutage, first, ref.Object(), outage, "--surge starts the replacement first")
 	case goesDown:
-		costs.warn(model.WarnOutage, first, ref.Object(), outage, "no flag avoids it; it cannot be surged, since "+obstacle)
+		costs.warn(model.WarnOutage, first, ref.Object(), outage,
+			"no flag avoids it; it cannot be surged, since "+obstacle)
 	case e.Policy.Surge && allGo:
 		costs.warn(model.WarnNoSurge, first, ref.Object(), fmt.Sprintf("%s cannot be surged, since %s", ref, obstacle),
 			"its last Ready pod is kept until another has been replaced")

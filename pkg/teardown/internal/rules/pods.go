@@ -45,7 +45,9 @@ func Pods(pods []*corev1.Pod, policy model.Policy) []model.Blocker {
 }
 
 // Budgets takes the pods of all the nodes that go.
-func Budgets(pods []*corev1.Pod, all []*policyv1.PodDisruptionBudget, policy model.Policy, costs Costs) []model.Blocker {
+func Budgets(
+	pods []*corev1.Pod, all []*policyv1.PodDisruptionBudget, policy model.Policy, costs Costs,
+) []model.Blocker {
 	const otherwise = "--allow disruption-budget, to evict and wait, if an operator lifts the budget; or "
 	var blockers []model.Blocker
 	lost := map[string]int{}

@@ -15,7 +15,8 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/storage"
 )
 
-const replicasUnknown = " holds a Longhorn volume's last replica is unknown, since you may not list replicas.longhorn.io"
+const replicasUnknown = " holds a Longhorn volume's last replica is unknown, " +
+	"since you may not list replicas.longhorn.io"
 
 // Copies is where a cluster's replicated volumes have their data.
 type Copies struct {

@@ -77,7 +77,8 @@ func missingEndpoint(
 	for _, slice := range list.Items {
 		service := slice.Labels[discoveryv1.LabelServiceName]
 		for _, endpoint := range slice.Endpoints {
-			isPod := func(pod *corev1.Pod) bool { return endpoint.TargetRef != nil && endpoint.TargetRef.UID == pod.UID }
+			target := endpoint.TargetRef
+			isPod := func(pod *corev1.Pod) bool { return target != nil && target.UID == pod.UID }
 			switch ready := endpoint.Conditions.Ready; {
 			case ready != nil && !*ready:
 			case isPod(released):

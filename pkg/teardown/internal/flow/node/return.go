@@ -74,7 +74,9 @@ func (r *rotation) restore(ctx context.Context, turn *journal.Turn, node *corev1
 	return r.latest.api.EditMarks(ctx, node, marks.AddTo)
 }
 
-func (r *rotation) awaitNode(ctx context.Context, turn *journal.Turn, outcome *model.Outcome, report await.Report) error {
+func (r *rotation) awaitNode(
+	ctx context.Context, turn *journal.Turn, outcome *model.Outcome, report await.Report,
+) error {
 	err := await.Until(ctx, report, func(ctx context.Context) (string, error) {
 		if r.Goal == model.GoalReboot {
 			return throughSilence(r.missingAfterReboot(ctx, turn))
@@ -88,7 +90,7 @@ func (r *rotation) awaitNode(ctx context.Context, turn *journal.Turn, outcome *m
 		return err
 	}
 	if r.Goal == model.GoalReboot {
-		return &model.HintError{Err: err, Hint: "see on the machine's console, or in its kubelet's log, why it is not back"}
+		return &model.HintError{Err: err, Hint: "see on its console, or in its kubelet's log, why it is not back"}
 	}
 	return &model.HintError{Err: err, Hint: "join a node, or see in its kubelet's log why it is not Ready"}
 }
@@ -116,7 +118,8 @@ func (r *rotation) missingReplacement(ctx context.Context, turn *journal.Turn, o
 	if err != nil {
 		return "", err
 	}
-	nodes = slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return slices.Contains(turn.Known, string(node.UID)) })
+	isKnown := func(node *corev1.Node) bool { return slices.Contains(turn.Known, string(node.UID)) }
+	nodes = slices.DeleteFunc(nodes, isKnown)
 	if at := slices.IndexFunc(nodes, func(node *corev1.Node) bool { return node.Name == turn.Node }); at >= 0 {
 		nodes = nodes[at : at+1]
 		if err := r.restore(ctx, turn, nodes[0], outcome); err != nil {

@@ -130,7 +130,8 @@ func (s Snapshot) turnOrder() []inventory.Node {
 
 // mayClear is true of the blockers that a node which is out can cause for the others. Each is judged again at its turn.
 func mayClear(b model.Blocker) bool {
-	return slices.Contains([]model.Code{model.NoCapacity, model.LastReplica, model.EtcdQuorum, model.LastControlPlane}, b.Code)
+	codes := []model.Code{model.NoCapacity, model.LastReplica, model.EtcdQuorum, model.LastControlPlane}
+	return slices.Contains(codes, b.Code)
 }
 
 func (s Snapshot) decideTurns() flow.Decision {

@@ -88,7 +88,8 @@ func (s Snapshot) planPods(plan *model.NodePlan, n inventory.Node, costs rules.C
 			plan.Notes = append(plan.Notes, note)
 		case drain.IsSurged(p) && p.DeletionTimestamp == nil:
 			plan.Surge = append(plan.Surge, drain.Name(p))
-			plan.Notes = append(plan.Notes, "An earlier run began the surge of "+drain.Name(p)+". This one finishes it.")
+			plan.Notes = append(plan.Notes,
+				"An earlier run began the surge of "+drain.Name(p)+", and this one ends it.")
 		case workload.IsRunningJob(p) && s.Policy.WaitForJobs:
 			plan.Waits = append(plan.Waits, workload.Of(p).String()+" to end")
 		}
@@ -98,7 +99,8 @@ func (s Snapshot) planPods(plan *model.NodePlan, n inventory.Node, costs rules.C
 
 func (s Snapshot) keeperPlan(costs rules.Costs) keepup.Plan {
 	plan := keepup.Plan{
-		Policy: s.Policy, Going: inventory.Names(s.present()), Homeless: costs.Homeless, CordonedSince: s.cordonedSince(),
+		Policy: s.Policy, Going: inventory.Names(s.present()), Homeless: costs.Homeless,
+		CordonedSince: s.cordonedSince(),
 	}
 	if s.Policy.Surge {
 		plan.Surges = costs.Surgeable
@@ -111,7 +113,8 @@ func (s Snapshot) cordonedSince() (since time.Time) {
 	for _, n := range s.present() {
 		for _, taint := range n.Object.Spec.Taints {
 			added := taint.TimeAdded
-			if taint.Key == corev1.TaintNodeUnschedulable && added != nil && (since.IsZero() || added.Time.Before(since)) {
+			isCordon := taint.Key == corev1.TaintNodeUnschedulable && added != nil
+			if isCordon && (since.IsZero() || added.Time.Before(since)) {
 				since = added.Time
 			}
 		}
