@@ -123,7 +123,7 @@ func behind(t *testing.T, other pki.Pair) string {
 }
 
 func TestOneServerOfSeveralIsFound(t *testing.T) {
-	u := newAuditor(t)
+	u := newAuditor(t).underRace()
 	cp3 := pki.Request{Hosts: []string{"cp3", "127.0.0.1"}, NotBefore: time.Now().AddDate(-1, 0, 0)}
 	u.write(homeConfig, behind(t, api.CA.Issue(cp3)))
 	expect.Equal(t, u.findings(), "")
