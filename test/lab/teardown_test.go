@@ -45,6 +45,12 @@ func TestUsedNodeIsTornDownAndJoinsAgain(t *testing.T) {
 
 func TestNodeStaysGoneAfterARebootAndSurvivesOneAfterItRejoins(t *testing.T) {
 	withWorkers(t)
+	if isFull() {
+		const boot = "cat /proc/sys/kernel/random/boot_id"
+		before := on(t, "node1", boot)
+		killAt(t, "node1: verifying", "node", "node1", "--yes", "--reboot")
+		expect.Lacks(t, on(t, "node1", boot), before)
+	}
 	result := expect.Exit(t, teardown(t, "node", "node1", "--yes", "--reboot"), 0, "rebooted  the machine")
 	expectInOrder(t, result.Stderr, "cleaning the network", "node1: rebooting", "node1: verifying", "deleting the Node")
 	expect.Eventually(t, func() error {

@@ -3,10 +3,10 @@
 package loopback
 
 import (
+	"os"
 	"strings"
 	"syscall"
 	"testing"
-	"os"
 
 	"github.com/kubectl-belay/belay/test/internal/expect"
 )

@@ -43,6 +43,8 @@ type Machine struct {
 	GraceSeconds int64  `json:"graceSeconds"`
 	// State is untouched until the machine is done or skipped.
 	State model.State `json:"state"`
+	// UntilReboot is what was left on a machine that is done.
+	UntilReboot []model.Item `json:"untilReboot,omitempty"`
 }
 
 // NewCluster starts the record of a teardown, now.
@@ -66,8 +68,9 @@ func CheckClustersWritable() error { return checkWritable(clustersFolder) }
 
 // FindCluster gives the latest that fits.
 func FindCluster(fits func(Cluster) bool) (Cluster, bool) {
+	isNameless := func(m Machine) bool { return m.Name == "" }
 	records := slices.DeleteFunc(load[Cluster](clustersFolder), func(c Cluster) bool {
-		return slices.Contains(c.Machines, Machine{}) || !fits(c)
+		return slices.ContainsFunc(c.Machines, isNameless) || !fits(c)
 	})
 	if len(records) == 0 {
 		return Cluster{}, false

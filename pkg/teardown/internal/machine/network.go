@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-belay/belay/internal/rootshell"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/mounts"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/network"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/remote"
@@ -77,11 +78,12 @@ func (m *Machine) readNetwork(ctx context.Context, table *mounts.Table) (*podNet
 	if err != nil {
 		return nil, err
 	}
-	n := &podNetwork{id: m.record.Network, programs: strings.Fields(o.programs), sets: network.Sets(o.sets)}
+	n := &podNetwork{programs: strings.Fields(o.programs), sets: network.Sets(o.sets)}
+	n.id = m.record.Network.Seeing(n.sets)
 	if match := routeDevice.FindStringSubmatch(o.sessionRoute); match != nil {
 		n.sessionLink = match[1]
 	}
-	n.links, err = m.readLinks(ctx, o.links)
+	n.links, err = m.readLinks(ctx, n.id, o.links)
 	if err != nil {
 		return nil, err
 	}
@@ -94,17 +96,24 @@ func (m *Machine) readNetwork(ctx context.Context, table *mounts.Table) (*podNet
 		return nil, err
 	}
 	services := network.ParseIPVS(o.ipvs)
-	nodePorts, err := m.readNodePorts(ctx, services)
-	if err != nil {
+	var details []remote.Question
+	var serviceSets, cniRules string
+	if len(services) > 0 {
+		details = append(details, remote.ReadIPSets.With(network.ServiceSets()...).Into(&serviceSets))
+	}
+	if strings.Contains(o.nftTables, " cni_") {
+		details = append(details, remote.ReadCNINftTables.With().Into(&cniRules))
+	}
+	if err := m.conn.Ask(ctx, details...); err != nil {
 		return nil, err
 	}
 
 	// What is known by a set or a link goes before those do.
-	n.addIPVS(services, nodePorts)
+	n.addIPVS(services, strings.Fields(serviceSets))
 	n.addRoutingRules("-4", o.rules4)
 	n.addRoutingRules("-6", o.rules6)
 	setsInUse := n.addFirewalls(firewalls, strings.TrimSpace(o.localnet) == "1")
-	n.addNftTables(o.nftTables)
+	n.addNftTables(o.nftTables, cniRules)
 	n.addSets(setsInUse)
 	if err := errors.Join(n.addRoutes("-4", o.routes4), n.addRoutes("-6", o.routes6)); err != nil {
 		return nil, err
@@ -113,26 +122,19 @@ func (m *Machine) readNetwork(ctx context.Context, table *mounts.Table) (*podNet
 	n.addNamespaces(table, strings.Fields(o.foreignNamespaces))
 	n.leaveBPF(firewalls, parseListings(o.pins))
 	n.leaveUnknownPlugins(remote.Pairs(o.configs))
+	n.leaveUnseenSets()
 	n.noteMissingPrograms()
 	return n, nil
 }
 
-func (m *Machine) readLinks(ctx context.Context, listed string) ([]network.Link, error) {
+func (m *Machine) readLinks(ctx context.Context, id network.Identity, listed string) ([]network.Link, error) {
 	links, err := network.ParseLinks(listed)
 	if err != nil {
 		return nil, err
 	}
-	byKind, err := m.conn.Do(ctx, remote.ListLinksOfKinds.With(m.record.Network.KindsToCheck(links)...))
+	byKind, err := m.conn.Do(ctx, remote.ListLinksOfKinds.With(id.KindsToCheck(links)...))
 	network.SetKinds(links, remote.Pairs(byKind))
 	return links, err
-}
-
-func (m *Machine) readNodePorts(ctx context.Context, services []network.VirtualService) ([]string, error) {
-	if len(services) == 0 {
-		return nil, nil
-	}
-	members, err := m.conn.Do(ctx, remote.ReadIPSets.With(network.NodePortSets()...))
-	return strings.Split(members, "\n"), err
 }
 
 // firewall is what one back end of iptables has saved for one family.
@@ -164,8 +166,8 @@ func (m *Machine) readFirewalls(ctx context.Context, installed []string) ([]fire
 
 // CleanNetwork removes the pod network and kube-proxy's rules. The containers must have stopped.
 func (m *Machine) CleanNetwork(ctx context.Context) error {
-	// A second try gets a set whose last rule the kernel had not yet let go of.
-	const tries = 2
+	// IPVS may take the first try, and the last gets a set whose last rule the kernel had not yet let go of.
+	const tries = 3
 	var complaints string
 	for try := 0; ; try++ {
 		tree, err := m.readTree(ctx)
@@ -179,6 +181,10 @@ func (m *Machine) CleanNetwork(ctx context.Context) error {
 		if try == tries {
 			first := n.items[0]
 			return fmt.Errorf("%s %s will not go: %w", first.Kind, first.Name, rootshell.Complaint(complaints))
+		}
+		// The links and the sets are all that shows whose those services are, so they stay until the services have gone.
+		if n.items[0].Kind == model.KindIPVSService {
+			n.calls = n.calls[:1]
 		}
 		results, err := m.conn.Run(ctx, remote.Timeout, n.calls...)
 		if err != nil {

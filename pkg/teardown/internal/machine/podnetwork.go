@@ -81,38 +81,37 @@ func (n *podNetwork) addRules(program string, removal network.Removal) {
 	}
 }
 
-func (n *podNetwork) addIPVS(all []network.VirtualService, nodePorts []string) {
-	ours := network.OwnServices(all, n.links, nodePorts)
-	isRemembered := func(s network.VirtualService) bool {
-		return slices.Contains(n.remembered, model.Item{Kind: model.KindIPVSService, Name: s.String()})
+func (n *podNetwork) addIPVS(all []network.VirtualService, listed []string) {
+	ours, doubtful := network.Services(all, n.links, listed)
+	if len(ours) > 0 && !slices.Contains(n.programs, "ipvsadm") {
+		n.note("The machine lacks ipvsadm, so only a reboot removes the IPVS services.")
+		doubtful = append(doubtful, ours...)
+		ours = nil
 	}
-	ours = slices.DeleteFunc(ours, isRemembered)
-	for _, service := range all {
-		if isRemembered(service) {
-			ours = append(ours, service)
-		}
-	}
-	canRemove := slices.Contains(n.programs, "ipvsadm")
 	for _, service := range ours {
-		if !canRemove {
-			n.leave(model.KindIPVSService, service.String())
-			n.note("The machine lacks ipvsadm, which is needed to remove IPVS services without a reboot.")
-			continue
-		}
 		n.add(model.KindIPVSService, service.String())
 		n.remove(remote.DeleteIPVSServices, "--"+service.Protocol+"-service", service.Address.String())
+	}
+	for _, service := range doubtful {
+		n.leave(model.KindIPVSService, service.String())
+	}
+	for _, service := range all {
+		item := model.Item{Kind: model.KindIPVSService, Name: service.String()}
+		if slices.Contains(n.remembered, item) && !slices.Contains(n.items, item) {
+			n.leave(item.Kind, item.Name)
+		}
 	}
 }
 
 func (n *podNetwork) addRoutingRules(family, listed string) {
-	for _, rule := range n.id.RoutingRules(listed, n.sets) {
+	for _, rule := range n.id.RoutingRules(listed) {
 		n.add(model.KindRoutingRule, rule.Text)
 		n.remove(remote.DeleteRoutingRules, family, rule.Priority, rule.Table)
 	}
 }
 
-func (n *podNetwork) addNftTables(listed string) {
-	ours, spared := n.id.NftTables(listed)
+func (n *podNetwork) addNftTables(listed, cniRules string) {
+	ours, spared := n.id.NftTables(listed, cniRules)
 	for _, table := range ours {
 		n.add(model.KindFirewall, "nft table "+table)
 		n.remove(remote.DeleteNftTables, strings.Fields(table)...)
@@ -195,9 +194,6 @@ func (n *podNetwork) addNamespaces(table *mounts.Table, foreign []string) {
 	}
 }
 
-// setUser is a chain of a program that makes IP sets.
-var setUser = regexp.MustCompile(`chain (cali-|KUBE-ROUTER-|KUBE-NODE-PORT$)`)
-
 func (n *podNetwork) noteMissingPrograms() {
 	needs := func(program, what string) {
 		if !slices.Contains(n.programs, program) {
@@ -206,7 +202,4 @@ func (n *podNetwork) noteMissingPrograms() {
 	}
 	needs("iptables-save", "iptables rules")
 	needs("nft", "nftables tables")
-	if slices.ContainsFunc(n.items, func(item model.Item) bool { return setUser.MatchString(item.Name) }) {
-		needs("ipset", "IP sets")
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"path"
+	"regexp"
 	"slices"
 
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
@@ -38,7 +39,7 @@ func parseUntilReboot(content string) ([]model.Item, error) {
 // the teardown removes, so that a later verify still names them.
 func (m *Machine) RememberUntilReboot(ctx context.Context, items []model.Item) error {
 	items = slices.DeleteFunc(slices.Clone(items), func(item model.Item) bool {
-		return item.Kind != model.KindPlugin && item.Kind != model.KindIPVSService
+		return item.Kind != model.KindPlugin && item.Kind != model.KindIPVSService && item != unseenSets
 	})
 	if len(items) == 0 {
 		return nil
@@ -54,6 +55,19 @@ func (m *Machine) RememberUntilReboot(ctx context.Context, items []model.Item) e
 func (n *podNetwork) leave(kind model.Kind, name string) {
 	if item := (model.Item{Kind: kind, Name: name}); !slices.Contains(n.untilReboot, item) {
 		n.untilReboot = append(n.untilReboot, item)
+	}
+}
+
+// unseenSets stands for those of a pod network that has brought its own ipset, on a machine that has none.
+var unseenSets = model.Item{Kind: model.KindFirewall, Name: "the pod network's IP sets, since the machine lacks ipset"}
+
+// setUser is a chain of a program that makes IP sets.
+var setUser = regexp.MustCompile(`chain (cali-|KUBE-ROUTER-|KUBE-NODE-PORT$)`)
+
+func (n *podNetwork) leaveUnseenSets() {
+	hasUser := slices.ContainsFunc(n.items, func(item model.Item) bool { return setUser.MatchString(item.Name) })
+	if !slices.Contains(n.programs, "ipset") && (hasUser || slices.Contains(n.remembered, unseenSets)) {
+		n.leave(unseenSets.Kind, unseenSets.Name)
 	}
 }
 

@@ -14,10 +14,9 @@ type Volume struct {
 }
 
 var (
-	// An overlay is a container's root, whose files lie on the runtime's own disk.
-	memoryTypes = []string{"tmpfs", "ramfs", "hugetlbfs", "devtmpfs", "nsfs", "overlay"}
+	memoryTypes = []string{"tmpfs", "ramfs", "hugetlbfs", "devtmpfs", "nsfs"}
 	// diskTypes do their I/O when their last mount goes.
-	diskTypes = []string{"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs"}
+	diskTypes = []string{"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "overlay"}
 )
 
 // devicesOutside gives those that stay mounted when the tree has gone.

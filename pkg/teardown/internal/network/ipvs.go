@@ -1,7 +1,9 @@
 package network
 
 import (
+	"cmp"
 	"encoding/hex"
+	"fmt"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -11,29 +13,29 @@ import (
 
 // VirtualService is one of IPVS's.
 type VirtualService struct {
-	// Protocol is tcp, udp or sctp.
+	// Protocol is tcp, udp or sctp. It is fwmark for a service that has a mark in place of an Address.
 	Protocol string
 	Address  netip.AddrPort
-	servers  []netip.AddrPort
+	mark     string
+	// servers leaves out those of weight 0, which are on their way out.
+	servers []netip.AddrPort
 }
 
-func (s VirtualService) String() string { return s.Protocol + " " + s.Address.String() }
+func (s VirtualService) String() string { return s.Protocol + " " + cmp.Or(s.mark, s.Address.String()) }
 
-// ParseIPVS reads /proc/net/ip_vs, which a machine has even without ipvsadm. It passes over a service that
-// is matched by a firewall mark.
+// ParseIPVS reads /proc/net/ip_vs, which a machine has even without ipvsadm.
 func ParseIPVS(table string) []VirtualService {
 	var services []VirtualService
-	inService := false
 	for line := range strings.Lines(table) {
-		fields := append(strings.Fields(line), "", "")
+		fields := append(strings.Fields(line), "", "", "", "")
 		address, isAddress := parseKernelAddress(fields[1])
 		switch {
+		case fields[0] == "FWM":
+			services = append(services, VirtualService{Protocol: "fwmark", mark: "0x" + fields[1]})
+		case !isAddress:
 		case fields[0] != "->":
-			inService = isAddress
-			if inService {
-				services = append(services, VirtualService{Protocol: strings.ToLower(fields[0]), Address: address})
-			}
-		case inService && isAddress:
+			services = append(services, VirtualService{Protocol: strings.ToLower(fields[0]), Address: address})
+		case len(services) > 0 && fields[3] != "0":
 			last := &services[len(services)-1]
 			last.servers = append(last.servers, address)
 		}
@@ -55,41 +57,75 @@ func parseKernelAddress(text string) (netip.AddrPort, bool) {
 	return netip.AddrPortFrom(address, uint16(port)), isAddress
 }
 
-// NodePortSets are those in which kube-proxy lists its NodePorts.
-func NodePortSets() []string {
-	return []string{"KUBE-NODE-PORT-TCP", "KUBE-NODE-PORT-UDP", "KUBE-6-NODE-PORT-TCP", "KUBE-6-NODE-PORT-UDP"}
+// ServiceSets are those in which kube-proxy lists its addresses and its NodePorts.
+func ServiceSets() []string {
+	var sets []string
+	for _, name := range strings.Fields("CLUSTER-IP EXTERNAL-IP EXTERNAL-IP-LOCAL LOAD-BALANCER NODE-PORT-TCP NODE-PORT-UDP") {
+		sets = append(sets, "KUBE-"+name, "KUBE-6-"+name)
+	}
+	return sets
 }
 
 // The default range of NodePorts.
 const firstNodePort, lastNodePort = 30000, 32767
 
-// OwnServices picks those of kube-proxy and kube-router. listedPorts are the lines of NodePortSets.
+// Services picks those of kube-proxy and kube-router. listed are the lines of ServiceSets. The doubtful ones may
+// be keepalived's or the administrator's, and so are left for a reboot.
 //
-// A Service's own addresses are on a dummy link. Its NodePort is on the machine's addresses, as keepalived's
-// services are, and is known by its port and by having the Service's servers. NodePorts come first, since
-// nothing shows whose they are once the others have gone.
-func OwnServices(all []VirtualService, links []Link, listedPorts []string) []VirtualService {
-	addresses := addressesOn(links, kubeProxyLink, kubeRouterLink)
-	var onLink, others, nodePorts []VirtualService
+// A Service's own addresses are on a dummy link, though a virtual IP may be there too. Its NodePort is on the
+// machine's addresses, and is known by its port and by having the Service's servers.
+func Services(all []VirtualService, links []Link, listed []string) (ours, doubtful []VirtualService) {
+	proxys, routers := addressesOn(links, kubeProxyLink), addressesOn(links, kubeRouterLink)
+	if len(proxys)+len(routers) == 0 {
+		return nil, nil
+	}
+	var others []VirtualService
 	endpoints := map[netip.AddrPort]bool{}
 	for _, service := range all {
-		if !slices.Contains(addresses, service.Address.Addr().String()) {
+		address := service.Address.Addr().String()
+		member := fmt.Sprintf("%s,%s:%d", address, service.Protocol, service.Address.Port())
+		switch {
+		case slices.Contains(routers, address), slices.Contains(proxys, address) && slices.Contains(listed, member):
+			ours = append(ours, service)
+			for _, server := range service.servers {
+				endpoints[server] = true
+			}
+		case slices.Contains(proxys, address) && len(listed) == 0, service.mark != "" && len(routers) > 0:
+			doubtful = append(doubtful, service)
+		default:
 			others = append(others, service)
-			continue
-		}
-		onLink = append(onLink, service)
-		for _, server := range service.servers {
-			endpoints[server] = true
 		}
 	}
 	for _, service := range others {
-		port := service.Address.Port()
-		isListed := slices.Contains(listedPorts, strconv.Itoa(int(port)))
-		isLikely := firstNodePort <= port && port <= lastNodePort && len(service.servers) > 0
 		hasOtherServer := slices.ContainsFunc(service.servers, func(s netip.AddrPort) bool { return !endpoints[s] })
-		if (isListed || isLikely) && !hasOtherServer {
-			nodePorts = append(nodePorts, service)
+		switch {
+		case !service.isOnNodePort(listed):
+		case hasOtherServer && isOwnAddress(links, service.Address.Addr()):
+			doubtful = append(doubtful, service)
+		case hasOtherServer:
+		case len(service.servers) > 0 || isOwnAddress(links, service.Address.Addr()):
+			ours = append(ours, service)
+		default:
+			doubtful = append(doubtful, service)
 		}
 	}
-	return append(nodePorts, onLink...)
+	return ours, doubtful
+}
+
+func (s VirtualService) isOnNodePort(listed []string) bool {
+	port := s.Address.Port()
+	return firstNodePort <= port && port <= lastNodePort || slices.Contains(listed, strconv.Itoa(int(port)))
+}
+
+// isOwnAddress is false of a virtual IP, which is on another machine, or is a single or a secondary address here.
+func isOwnAddress(links []Link, wanted netip.Addr) bool {
+	for _, link := range links {
+		for _, address := range link.Addresses {
+			isPrimary := address.Bits < wanted.BitLen() && !address.IsSecondary
+			if address.Local == wanted.String() && link.Kind != "dummy" && (isPrimary || link.isReserved()) {
+				return true
+			}
+		}
+	}
+	return false
 }

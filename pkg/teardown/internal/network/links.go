@@ -20,8 +20,9 @@ type Link struct {
 	// Kind is empty unless it is one of KindsToCheck.
 	Kind      string `json:"-"`
 	Addresses []struct {
-		Local string `json:"local"`
-		Bits  int    `json:"prefixlen"`
+		Local       string `json:"local"`
+		Bits        int    `json:"prefixlen"`
+		IsSecondary bool   `json:"secondary"`
 	} `json:"addr_info"`
 }
 

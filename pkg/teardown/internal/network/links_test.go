@@ -60,36 +60,52 @@ TCP  0AC90018:7580 rr
 TCP  0AC90064:7580 rr
   -> 0AC90015:7580      Route   1      0          0
 UDP  0AC90018:1F90 rr
+  -> 0AF40009:0050      Masq    0      0          0
 TCP  0AC90064:7581 rr
+TCP  0AC90064:01BB rr
 UDP  [fd00:0000:0000:0000:0000:0000:0000:000a]:0035 rr
 `
-	links := dummyLink(t, kubeProxyLink, "10.96.0.1", "10.96.0.2", "fd00::a")
-	got := fmt.Sprint(OwnServices(ParseIPVS(table), links, []string{"8080", "30080"}))
-	if got != "[tcp 10.201.0.24:30080 udp 10.201.0.24:8080 tcp 10.96.0.1:443 tcp 10.96.0.2:80 udp [fd00::a]:53]" {
+	// 10.201.0.100 is keepalived's, and a Service's external address on port 443.
+	links := dummyLink(t, kubeProxyLink, "10.96.0.1", "10.96.0.2", "fd00::a", "10.201.0.100")
+	card, _ := ParseLinks(`[{"addr_info":[{"local":"10.201.0.24","prefixlen":24},{"local":"10.201.0.100","prefixlen":32}]}]`)
+	listed := strings.Fields("8080 30080 10.96.0.1,tcp:443 10.96.0.2,tcp:80 fd00::a,udp:53 10.201.0.100,tcp:443")
+	got := fmt.Sprint(Services(ParseIPVS(table), append(links, card...), listed))
+	if got != "[tcp 10.96.0.1:443 tcp 10.96.0.2:80 tcp 10.201.0.100:443 udp [fd00::a]:53 tcp 10.201.0.24:30080 udp 10.201.0.24:8080] [tcp 10.201.0.100:30081]" {
 		t.Error(got)
 	}
-	if ours := OwnServices(ParseIPVS(table), nil, nil); len(ours) > 0 {
-		t.Errorf("without kube-proxy, %v would go", ours)
+	if ours, doubtful := Services(ParseIPVS(table), card, nil); len(ours)+len(doubtful) > 0 {
+		t.Errorf("without kube-proxy, %v would go and %v be named", ours, doubtful)
 	}
 }
 
-func TestRoutingTablesCountOnlyWhereKubeRouterHasRun(t *testing.T) {
-	const listed = "0:\tfrom all lookup 255\n32764:\tfrom 10.244.7.0/24 lookup 77\n32765:\tfrom all lookup 770\n"
-	want := []RoutingRule{{"from 10.244.7.0/24 lookup 77", "32764", "77"}}
-	if got := (Identity{}).RoutingRules(listed, []string{"kube-router-node-ips"}); !slices.Equal(got, want) {
+func TestRoutesAndTablesCountOnlyWhereKubeRouterHasRun(t *testing.T) {
+	const listed = "0:\tfrom all lookup 255\n32764:\tfrom 10.244.7.0/24 lookup 77\n32765:\tfrom all lookup 770\n" +
+		"9:\tfrom 192.168.5.10 lookup 78\n10:\tfrom all fwmark 0x1 lookup 78\n"
+	routed, other := Identity{}.Seeing([]string{"kube-router-node-ips"}), Identity{}.Seeing([]string{"KUBE-CLUSTER-IP"})
+	if got := routed.RoutingRules(listed); !slices.Equal(got, []RoutingRule{{"from 10.244.7.0/24 lookup 77", "32764", "77"}}) {
 		t.Errorf("got %v", got)
 	}
-	if got := (Identity{}).RoutingRules(listed, []string{"KUBE-CLUSTER-IP"}); got != nil {
-		t.Errorf("the administrator's %v would go", got)
+	route := KernelRoute{Destination: "10.244.7.0/24", Protocol: "17"}
+	if len(other.RoutingRules(listed)) > 0 || other.Owns(route) || !routed.Owns(route) || routed.Owns(KernelRoute{Destination: "default", Protocol: "17"}) {
+		t.Error("a route is taken for another's")
 	}
 }
 
 func TestCNITablesStayWhereAnotherRuntimeUsesThem(t *testing.T) {
 	const listed = "table ip cni_hostport\ntable arp calico-arp\ntable inet cni_plugins_masquerade\ntable ip mine\n"
-	if got := fmt.Sprint(Identity{}.NftTables(listed)); got != "[arp calico-arp ip cni_hostport inet cni_plugins_masquerade] []" {
-		t.Error(got)
+	const gone, spared = "[arp calico-arp ip cni_hostport inet cni_plugins_masquerade] []", "[arp calico-arp] [ip cni_hostport inet cni_plugins_masquerade]"
+	pods := "\tcomment \"CNI portmap plugin\"\n\t\ttcp dport 80 dnat to 10.244.0.2:80 comment \"" + strings.Repeat("a", 64) + "\"\n" +
+		"\t\tmasquerade comment \"1-2, net: cbr0, if: eth0, id: a\"\n"
+	for rules, want := range map[string]string{
+		pods: gone,
+		pods + "\t\tmasquerade comment \"1-2, net: nomad, if: eth0, id: b\"\n": spared,
+		pods + "\t\tdnat to 172.26.64.2:80 comment \"5c5f0b6e-nomad\"\n":       spared,
+	} {
+		if got := fmt.Sprint(Identity{Names: []string{"cbr0"}}.NftTables(listed, rules)); got != want {
+			t.Errorf("%s gives %s", rules, got)
+		}
 	}
-	if got := fmt.Sprint(Identity{Shared: true}.NftTables(listed)); got != "[arp calico-arp] [ip cni_hostport inet cni_plugins_masquerade]" {
+	if got := fmt.Sprint(Identity{Shared: true}.NftTables(listed, "")); got != spared {
 		t.Error(got)
 	}
 }

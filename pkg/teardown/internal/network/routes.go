@@ -41,8 +41,10 @@ const (
 // Owns says whether the pod network made the route. One on a link of its own goes with the link.
 func (id Identity) Owns(route KernelRoute) bool {
 	switch route.Protocol {
-	case felixProtocol, kubeRouterProtocol:
+	case felixProtocol:
 		return true
+	case kubeRouterProtocol:
+		return id.hasKubeRouter() && route.Destination != "default"
 	case "bird": // the administrator may run BIRD too
 		return isWithin(route.Destination, id.Ranges)
 	case "", "boot":
@@ -77,19 +79,36 @@ func (r KernelRoute) Selector() []string {
 // RoutingRule is a line of `ip rule`.
 type RoutingRule struct{ Text, Priority, Table string }
 
-// kube-router has one table for traffic from pods, one for direct server return, and one for external addresses.
-var kubeRouterRule = regexp.MustCompile(`(?m)^(\d+):\s+(from [^\n]*lookup (7[789]))\s*$`)
+const kubeRouterBridge = "kube-bridge"
 
-// RoutingRules picks the pod network's out of `ip -Numeric rule`. Any administrator may choose those tables,
-// so they count only on a machine whose record or IP sets show kube-router.
-func (id Identity) RoutingRules(listed string, sets []string) []RoutingRule {
-	isKubeRouters := func(set string) bool { return strings.Contains(set, "kube-router-") }
-	if !slices.Contains(id.Bridges, "kube-bridge") && !slices.ContainsFunc(sets, isKubeRouters) {
-		return nil
+func (id Identity) hasKubeRouter() bool { return slices.Contains(id.Bridges, kubeRouterBridge) }
+
+// Seeing adds what the pod network's IP sets show of a kube-router whose configuration is gone.
+func (id Identity) Seeing(sets []string) Identity {
+	if slices.ContainsFunc(sets, func(set string) bool { return strings.Contains(set, "kube-router-") }) {
+		return id.Merge(Identity{Bridges: []string{kubeRouterBridge}})
 	}
+	return id
+}
+
+var (
+	routingRule = regexp.MustCompile(`(?m)^(\d+):\s+(.*lookup (\d+))\s*$`)
+	// kube-router has one table for traffic from pods, one for direct server return, and one for external addresses.
+	kubeRouterRule = regexp.MustCompile(`^from (\S+/\d+ lookup 77|all fwmark \S+ lookup 78|all lookup 79)$`)
+)
+
+// RoutingRules picks kube-router's out of `ip -Numeric rule`. Any administrator may choose those tables,
+// so one that another rule names stays.
+func (id Identity) RoutingRules(listed string) []RoutingRule {
 	var rules []RoutingRule
-	for _, match := range kubeRouterRule.FindAllStringSubmatch(listed, -1) {
-		rules = append(rules, RoutingRule{Text: match[2], Priority: match[1], Table: match[3]})
+	shared := map[string]bool{}
+	for _, match := range routingRule.FindAllStringSubmatch(listed, -1) {
+		rule := RoutingRule{Text: match[2], Priority: match[1], Table: match[3]}
+		if id.hasKubeRouter() && kubeRouterRule.MatchString(rule.Text) {
+			rules = append(rules, rule)
+		} else {
+			shared[rule.Table] = true
+		}
 	}
-	return rules
+	return slices.DeleteFunc(rules, func(rule RoutingRule) bool { return shared[rule.Table] })
 }

@@ -59,6 +59,7 @@ const (
 	ReadUnchosenLocalnet  Query = "read_unchosen_localnet"
 	SaveFirewall          Query = "save_firewall"
 	ListNftTables         Query = "list_nft_tables"
+	ReadCNINftTables      Query = "read_cni_nft_tables"
 	ListIPSets            Query = "list_ip_sets"
 	ReadIPSets            Query = "read_ip_sets"
 )

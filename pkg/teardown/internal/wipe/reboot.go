@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kubectl-belay/belay/internal/rootshell"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/machine"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
 )
 
-// loginGap is the pause between tries, while a machine is down.
-const loginGap = time.Second
+// loginGap grows with the wait, so that a machine which refuses the login does not lock the user out.
+func loginGap(waited time.Duration) time.Duration { return max(time.Second, waited/8) }
 
 var (
 	errSameBoot     = errors.New("it has not gone down yet")
@@ -30,16 +31,16 @@ func (l *Login) Reboot(interruptible context.Context) error {
 		return err
 	}
 	l.Close()
-	reason := errSameBoot
+	reason, started := errSameBoot, time.Now()
 	for {
 		select {
 		case <-interruptible.Done():
 			err := fmt.Errorf("%w while waiting for %s to come back: %v", context.Cause(interruptible), l.way.Dest, reason) //nolint:errorlint // the reason's own hint is for a machine that should be up
 			return &model.HintError{Err: err, Hint: "wait until it is up, or see on its console why it is not"}
-		case <-time.After(loginGap):
+		case <-time.After(loginGap(time.Since(started))):
 		}
 		err := l.logInAfter(interruptible, before)
-		if err == nil || errors.Is(err, errOtherMachine) {
+		if err == nil || errors.Is(err, errOtherMachine) || errors.Is(err, rootshell.ErrNotRoot) {
 			return err
 		}
 		if interruptible.Err() == nil {

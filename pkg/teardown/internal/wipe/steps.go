@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -174,11 +175,13 @@ func (j *Job) verify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	left := survey.Items
-	if j.Outcome.Rebooted {
-		left = append(left, survey.UntilReboot...)
+	if back := slices.Concat(survey.Items, survey.UntilReboot); j.Outcome.Rebooted && len(back) > 0 {
+		return &model.HintError{
+			Err:  fmt.Errorf("%s %s is back after the reboot (%d in all)", back[0].Kind, back[0].Name, len(back)),
+			Hint: "take it out of what the machine restores at boot, such as /etc/iptables or /etc/nftables.conf",
+		}
 	}
-	if len(left) > 0 {
+	if left := survey.Items; len(left) > 0 {
 		return fmt.Errorf("%s %s is still there (%d left in all)", left[0].Kind, left[0].Name, len(left))
 	}
 	j.Outcome.UntilReboot = survey.UntilReboot

@@ -197,8 +197,9 @@ func (s Snapshot) planMember(m Member) model.NodePlan {
 	switch s.stateOf(m) {
 	case model.StateDone:
 		plan.Absent = true
-		if m.Machine.IsClean() && len(m.Machine.Survey.UntilReboot) > 0 {
-			plan.Machine = flow.NewMachinePlan(m.Machine, nil)
+		if left := m.untilReboot(); len(left) > 0 {
+			plan.Machine = flow.NewMachinePlan(inventory.Machine{Dest: cmp.Or(m.Machine.Dest, m.Name)}, nil)
+			plan.Machine.UntilReboot = slices.Clone(left)
 		}
 	case model.StateSkipped:
 		plan.MovedOn = s.hasMovedOn(m)
@@ -213,6 +214,17 @@ func (s Snapshot) planMember(m Member) model.NodePlan {
 		}
 	}
 	return plan
+}
+
+// untilReboot is for a machine that is done. It goes by the record where the machine was not read.
+func (m Member) untilReboot() []model.Item {
+	if !m.Machine.Visited {
+		return m.Entry.UntilReboot
+	}
+	if m.Machine.IsClean() {
+		return m.Machine.Survey.UntilReboot
+	}
+	return nil
 }
 
 func (s Snapshot) whySkipped(m Member) string {

@@ -109,6 +109,7 @@ func (r *run) finishMachine(ctx context.Context, job *wipe.Job) error {
 	return r.progress.write(func(record *journal.Cluster) {
 		at := slices.IndexFunc(record.Machines, func(m journal.Machine) bool { return m.Name == job.Node.Name })
 		record.Machines[at].State = model.StateDone
+		record.Machines[at].UntilReboot = job.Outcome.UntilReboot
 	})
 }
 

@@ -85,6 +85,13 @@ list_nft_tables() {
   nft list tables 2>/dev/null || :
 }
 
+# read_cni_nft_tables: those that every user of the CNI plugins shares.
+read_cni_nft_tables() {
+  for table in 'ip cni_hostport' 'ip6 cni_hostport' 'inet cni_plugins_masquerade'; do
+    nft list table "${table% *}" "${table#* }" 2>/dev/null || :
+  done
+}
+
 # delete_nft_tables {FAMILY NAME}...
 delete_nft_tables() {
   while [ $# -gt 0 ]; do

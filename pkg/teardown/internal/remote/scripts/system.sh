@@ -18,11 +18,11 @@ list_processes() {
   done
 }
 
-# list_blocked_threads: prints the ID, the name and the cgroups of each thread that waits inside the kernel.
+# list_blocked_threads: prints the ID, the status and the cgroups of each thread that waits inside the kernel.
 list_blocked_threads() {
   find /proc/[0-9]*/task -maxdepth 2 -name status -exec grep -ls '^State:.D' {} + 2>/dev/null | while read -r status; do
     thread=${status%/status}
-    printf '%s\0' "${thread##*/}" "$(cat "$thread/comm")" "$(cat "$thread/cgroup")"
+    printf '%s\0' "${thread##*/}" "$(cat "$status")" "$(cat "$thread/cgroup")"
   done 2>/dev/null
 }
 
