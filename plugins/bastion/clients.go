@@ -19,7 +19,7 @@ var (
 // wantsOf goes by the program's name, and by that of the interpreter on its #! line.
 func wantsOf(p program) wants {
 	names := []string{filepath.Base(p.path)}
-	for _, word := range strings.Fields(shebangOf(p.path)) {
+	for word := range strings.FieldsSeq(shebangOf(p.path)) {
 		names = append(names, filepath.Base(word))
 	}
 	isAnsible := strings.HasPrefix(names[0], "ansible") // it has a variable for the proxy

@@ -59,7 +59,7 @@ func onlyReads(args []string) bool {
 
 func isQuietFlag(verb, word string) bool {
 	name, _, _ := strings.Cut(word, "=")
-	hasValueJoined := len(word) > 2 && strings.Contains("Lclno", word[1:2]) // as in -owide
+	hasValueJoined := len(word) > 2 && strings.ContainsAny(word[1:2], "Lclno") // as in -owide
 	return slices.Contains(quietFlags, name) || hasValueJoined || verb == "logs" && word == "-f"
 }
 

@@ -93,6 +93,17 @@ func TestKubectlStreamsCrossTheBastion(t *testing.T) {
 	t.Run("port mode", func(t *testing.T) {
 		expect.Exit(t, kubectl(t, "bastion", "--mode", "port", "--", "exec", "-n", "streams", "debug", "--", "sh", "-c", "exit 7"), 7)
 	})
+	t.Run("exec through kubectl proxy", func(t *testing.T) {
+		proxy := workstation().Start(t.Context(), "kubectl", "bastion", "proxy", "--port", "0", "--reject-paths", "^$")
+		server := "http://" + expect.Output(t, proxy.Output, `serve on (\S+)\n`)[1]
+		expect.Exit(t, kubectl(t, "--kubeconfig", "/dev/null", "--cache-dir", t.TempDir(), "--server", server,
+			"exec", "-n", "streams", "debug", "--", "sh", "-c", "exit 7"), 7)
+	})
+	t.Run("exec through serve", func(t *testing.T) {
+		file := t.TempDir() + "/served"
+		expect.Output(t, workstation().Start(t.Context(), "kubectl", "bastion", "serve", "--write-kubeconfig", file).Output, "Serving")
+		expect.Exit(t, kubectl(t, "--kubeconfig", file, "exec", "-n", "streams", "debug", "--", "sh", "-c", "exit 7"), 7)
+	})
 	t.Run("get -w and apply -f -", func(t *testing.T) {
 		watch := workstation().Start(t.Context(), "kubectl", "bastion", "--", "get", "configmaps", "-n", "streams", "-w")
 		expect.Output(t, watch.Output, "kube-root-ca")

@@ -76,3 +76,13 @@ func TestPasswordsAndChallengesAreAskedOnTheTerminal(t *testing.T) {
 		expect.Exit(t, afterALoss("by-challenge", "open sesame"), 1, "there is nobody to ask")
 	})
 }
+
+// verify only reads, but it opens the same root shell as a teardown does.
+func TestTeardownWorksOnAMachineThatIsHandedToSSH(t *testing.T) {
+	withWorkers(t)
+	// x/crypto lacks this key exchange, so ssh logs in to the bastion, and then through it to the machine.
+	config := t.TempDir() + "/config"
+	expect.OK(t, workstation().Script(t.Context(), `{ echo KexAlgorithms sntrup761x25519-sha512@openssh.com; cat .ssh/config; } >"$1"`, config))
+	expect.OK(t, kubectl(t, "bastion", "check", "--ssh-config", config), "logged in by your ssh")
+	expect.Exit(t, kubectl(t, "teardown", "verify", "node1", "--ssh-config", config), 1, "kubelet.service")
+}

@@ -177,12 +177,12 @@ func TestOpenTofuReachesTheTunnelledClusterOrNone(t *testing.T) {
 func applyToBoth(u *user, staging, prod *apiserver.Server) {
 	const prefix = "tofu.aliases.map"
 	kubeconfig := stagingAndProd(u.t, staging, prod)
-	var blocks string
+	var blocks strings.Builder
 	for i, name := range []string{"staging", "prod"} {
 		server, private := []*apiserver.Server{staging, prod}[i], fmt.Sprint("127.0.0.1:", 2+i)
 		u.knownMock("to-"+name, &sshd.Mock{Config: anyKey(), Network: map[string]string{private: server.Address}})
 		kubeconfig = strings.Replace(kubeconfig, server.Address, private, 1)
-		blocks += fmt.Sprintf(`provider "kubernetes" {
+		fmt.Fprintf(&blocks, `provider "kubernetes" {
   alias = "%[1]s"
   config_context = "%[1]s"
   %[2]s
@@ -193,7 +193,7 @@ resource "kubernetes_config_map_v1" "%[1]s" {
 }
 `, name, usersKubeconfig, prefix)
 	}
-	u = u.withTofu("opentofu", usersKubeconfig, blocks)
+	u = u.withTofu("opentofu", usersKubeconfig, blocks.String())
 	u.write(".kube/config", kubeconfig)
 	expect.OK(u.t, u.sh("for name in staging prod; do kubectl-bastion set --context $name to-$name; done; kubectl bastion run -- "+tofuApply))
 	expect.Equal(u.t, configMapsIn(u.t, staging, prefix)+" and "+configMapsIn(u.t, prod, prefix), "staging and prod")

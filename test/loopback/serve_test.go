@@ -23,11 +23,10 @@ func (u *user) serve(flags ...string) (process *shell.Process, line string) {
 	return process, expect.Output(u.t, process.Output, pastedLine+`\n`)[1]
 }
 
-// stop gives what it printed on its standard output.
-func stop(t *testing.T, serving *shell.Process) string {
+func stop(t *testing.T, serving *shell.Process) {
 	t.Helper()
 	expect.NoError(t, serving.Signal(syscall.SIGTERM))
-	return expect.OK(t, serving.Wait())
+	expect.OK(t, serving.Wait())
 }
 
 func unusedAddress(t *testing.T) string {
@@ -58,8 +57,8 @@ func servesOnTheSamePorts(u *user) {
 	t := u.t
 	east, _ := u.site("east", privateAddress, anyKey())
 	west, _ := u.site("west", privateAddress, anyKey())
-	real := entry{"real", api.Address, "bastion"}
-	u.write(".kube/config", contextsOf(t, real, east, west))
+	first := entry{"real", api.Address, "bastion"}
+	u.write(".kube/config", contextsOf(t, first, east, west))
 	flags := []string{"--write-kubeconfig", "ide", "-L", echoServer(t)}
 
 	serving, line := u.serve(flags...)
@@ -73,7 +72,7 @@ func servesOnTheSamePorts(u *user) {
 	expectClosed(t, addresses[0])
 
 	// Another cluster, in another order, moves no port.
-	u.write(".kube/config", contextsOf(t, real, entry{"added", "127.0.0.1:4", closedPort}, west, east))
+	u.write(".kube/config", contextsOf(t, first, entry{"added", "127.0.0.1:4", closedPort}, west, east))
 	serving, _ = u.serve(flags...)
 	expect.Contains(t, serving.Output.String(), addresses...)
 	expect.OK(t, u.sh("mv .kube away; kubectl --kubeconfig copy --context east get --raw /; kubectl --kubeconfig ide get --raw /; mv away .kube"), "<east><west>")

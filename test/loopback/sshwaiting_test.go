@@ -140,7 +140,7 @@ func (u *user) withPAM(lines ...string) {
 	if _, err := os.Stat("/etc/debian_version"); err != nil {
 		u.t.Skip("the sshd that has PAM is Debian's")
 	}
-	bin, err := programs.Install(u.t.Context(), "debian-ssh")
+	bin, err := programs.Install(u.t.Context(), "debian-sshd")
 	expect.NoError(u.t, err)
 	wrapper, _ := filepath.Glob(filepath.Dir(bin) + "/usr/lib/*/libpam_wrapper.so")
 	u.write("pam/sshd", strings.Join(append(lines, "account required pam_permit.so", "session required pam_permit.so", ""), "\n"))

@@ -27,13 +27,12 @@ func getNodes(u *user, rounds int) {
 	defer served.stop()
 	defer u.sh("ssh -F persist.config -O exit bastion")
 
-	const node = "node1"
 	names := []string{"script", "fresh", "persist", "serve"}
 	ms := interleave(rounds,
-		u.timed(node, "/bin/sh", "-ec", carefulScript, "sh", u.freePort(), u.api.Address),
-		u.timed(node, "kubectl", "bastion", "get", "nodes"),
-		u.timed(node, "kubectl", "bastion", "--ssh-config", "persist.config", "get", "nodes"),
-		u.timed(node, "kubectl", "--kubeconfig", "served", "get", "nodes"),
+		u.timed("/bin/sh", "-ec", carefulScript, "sh", u.freePort(), u.api.Address),
+		u.timed("kubectl", "bastion", "get", "nodes"),
+		u.timed("kubectl", "bastion", "--ssh-config", "persist.config", "get", "nodes"),
+		u.timed("kubectl", "--kubeconfig", "served", "get", "nodes"),
 	)
 	for i, name := range names {
 		u.b.ReportMetric(ms[i], name+"-ms")
@@ -50,7 +49,7 @@ func savedBastions(u *user, rounds int) {
 	u.writeCrowded("saved", true)
 	for name, command := range map[string][]string{"get": {"get", "nodes"}, "run": {"run", "--", "kubectl", "get", "nodes"}} {
 		with := func(file string) func() float64 {
-			return u.timed("node1", append([]string{"kubectl", "bastion", "--kubeconfig", file}, command...)...)
+			return u.timed(append([]string{"kubectl", "bastion", "--kubeconfig", file}, command...)...)
 		}
 		ms := interleave(rounds, with("saved"), with("unsaved"), with(".kube/config"))
 		u.b.ReportMetric(ms[0], name+"-ms")

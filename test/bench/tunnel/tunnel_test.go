@@ -36,16 +36,16 @@ type site struct {
 	bastion *sshd.Server
 }
 
-// BenchmarkTunnel has Debian's OpenSSH at both ends, as most bastions have an older one. The newest logs in far
-// faster, which the script gains from and the plugin does not, so `get nodes` is measured with that too.
+// BenchmarkTunnel has Debian's sshd on the bastion, as the lab has. With the newest, ssh agrees on a key exchange
+// that is far quicker. Only the script gains from that, so `get nodes` is measured with both.
 func BenchmarkTunnel(b *testing.B) {
 	const farAway = 20 * time.Millisecond
 	newest := newSite(b)
-	s := newest.withDebianSSH(b)
+	s := newest.withDebianSSHD(b)
 	b.Run("GetNodes/40ms", func(b *testing.B) { getNodes(s.newUser(b, farAway), 15) })
 	b.Run("GetNodes/0ms", func(b *testing.B) { getNodes(s.newUser(b, 0), 21) })
-	b.Run("GetNodes/NewestSSH/40ms", func(b *testing.B) { getNodes(newest.newUser(b, farAway), 9) })
-	b.Run("GetNodes/NewestSSH/0ms", func(b *testing.B) { getNodes(newest.newUser(b, 0), 11) })
+	b.Run("GetNodes/NewestSSHD/40ms", func(b *testing.B) { getNodes(newest.newUser(b, farAway), 9) })
+	b.Run("GetNodes/NewestSSHD/0ms", func(b *testing.B) { getNodes(newest.newUser(b, 0), 11) })
 	b.Run("SavedBastions", func(b *testing.B) { savedBastions(s.newUser(b, 0), 15) })
 	b.Run("Download", func(b *testing.B) { download(s.newUser(b, 0)) })
 	b.Run("Upload", func(b *testing.B) { upload(s.newUser(b, 0)) })
@@ -76,17 +76,10 @@ func newSite(b *testing.B) *site {
 	return s
 }
 
-func (s site) withDebianSSH(b *testing.B) *site {
-	dir := b.TempDir()
-	bin, err := programs.Install(b.Context(), "debian-ssh")
+func (s site) withDebianSSHD(b *testing.B) *site {
+	bin, err := programs.Install(b.Context(), "debian-sshd")
 	expect.NoError(b, err)
-	expect.NoError(b, home.LinkTools(filepath.Join(bin, "..", "usr", "bin"), dir+"/tools"))
-	expect.NoError(b, os.Remove(dir+"/tools/kubectl"))
-	for _, name := range []string{"kubectl", "kubectl-bastion"} {
-		expect.NoError(b, os.Symlink(filepath.Join(s.path, name), filepath.Join(dir, "tools", name)))
-	}
-	s.path = dir + "/tools"
-	s.bastion, err = sshd.StartDebian(b.Context(), bin, dir+"/sshd", s.key.Public, nil, "LogLevel INFO")
+	s.bastion, err = sshd.StartDebian(b.Context(), bin, b.TempDir(), s.key.Public, nil, "LogLevel INFO")
 	expect.NoError(b, err)
 	b.Cleanup(s.bastion.Stop)
 	return &s
@@ -107,8 +100,7 @@ func (s *site) newUser(b *testing.B, delay time.Duration) *user {
 		expect.NoError(b, err)
 		_, bastion.Port, _ = net.SplitHostPort(address)
 	}
-	// A test's own folder has too long a name for a socket.
-	dir, err := os.MkdirTemp("", "bench")
+	dir, err := os.MkdirTemp("", "bench") //nolint:usetesting // a test's own folder has too long a name for a socket
 	expect.NoError(b, err)
 	b.Cleanup(func() { _ = os.RemoveAll(dir) })
 	u := &user{site: s, b: b}
@@ -140,13 +132,13 @@ func (u *user) freePort() string {
 	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
 }
 
-// timed gives the milliseconds that a command takes. Its output must hold the text.
-func (u *user) timed(text string, line ...string) func() float64 {
+// timed gives the milliseconds that a command takes. It must list the nodes.
+func (u *user) timed(line ...string) func() float64 {
 	return func() float64 {
 		began := time.Now()
 		output, err := u.command(line...).CombinedOutput()
 		took := time.Since(began)
-		if err != nil || !strings.Contains(string(output), text) {
+		if err != nil || !strings.Contains(string(output), "node1") {
 			u.b.Fatalf("%q: %v\n%s", line, err, output)
 		}
 		return took.Seconds() * 1000

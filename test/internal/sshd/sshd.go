@@ -66,7 +66,7 @@ func StartWith(ctx context.Context, bin, dir, authorizedKeys string, variables [
 	return start(ctx, bin, dir, authorizedKeys, variables, append(config, "PerSourcePenalties no"))
 }
 
-// StartDebian is StartWith for the group debian-ssh of test/tools/install. That sshd is older, and has PAM.
+// StartDebian is StartWith for the group debian-sshd of test/tools/install. That sshd is older, and has PAM.
 func StartDebian(ctx context.Context, bin, dir, authorizedKeys string, variables []string, config ...string) (*Server, error) {
 	libraries, _ := filepath.Glob(filepath.Dir(bin) + "/usr/lib/*-linux-gnu")
 	variables = append(variables, "LD_LIBRARY_PATH="+strings.Join(libraries, ":"))
