@@ -254,7 +254,8 @@ func TestCtrlCSparesAProxyCommandThatAskedOnTheTerminal(t *testing.T) {
 
 	terminal = u.OnTerminal(t.Context(), scoped("echo ran")...)
 	expect.Output(t, terminal.Output, "Code:")
-	terminal.Type("\x03")
+	// ssh acts on a signal that comes between its prompt and its read only once that read has ended.
+	terminal.Type("\x03\n")
 	expect.Lacks(t, expect.Exit(t, terminal.Wait(), 130).Output, "ran")
 
 	// Inside $(...), bash has a program ignore the signal by which it would ask for the terminal.

@@ -82,7 +82,9 @@ func (s *streams) endWithProcess() {
 // Read takes the host's first words to mean that the command has no more to ask.
 func (s *streams) Read(into []byte) (int, error) {
 	n, err := s.output.Read(into)
-	s.heard.Do(s.process.Settle)
+	if n > 0 {
+		s.heard.Do(s.process.Settle)
+	}
 	if err != nil {
 		return n, io.EOF
 	}
