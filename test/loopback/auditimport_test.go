@@ -76,6 +76,40 @@ func TestImportKeepsWhatIsThereAndRefusesWhatItCannotProve(t *testing.T) {
 	expect.Equal(t, []bool{u.kubectlWorks("--context=no: #1"), u.kubectlWorks("--context=sso")}, []bool{true, true})
 }
 
+func TestImportCountsOnlyAContextThatWorksAsThereAlready(t *testing.T) {
+	u := newAuditor(t)
+	// This is a plain copy of a control plane's file, whose server is that machine's loopback.
+	copied := strings.Replace(adminKubeconfig(), api.Address, closedPort, 1)
+	u.write(homeConfig, copied)
+	add := []string{"import", "--yes", "--from", u.write("new.conf", adminKubeconfig())}
+	expect.Exit(t, u.audit(append(add, "--name", currentContext)...), 1, "already, but fails with unreachable")
+	expect.Equal(t, u.read(homeConfig), copied)
+
+	expect.OK(t, u.audit(add...), "is done", "use-context 127.0.0.1")
+	expect.Equal(t, u.kubectlWorks("--context=127.0.0.1"), true)
+	expect.OK(t, u.audit(add...), `"127.0.0.1"`, "already")
+}
+
+func TestImportGivesNoEntryToAnotherContextAndTakesNoUnprintableName(t *testing.T) {
+	u := newAuditor(t)
+	var e entries
+	e.cluster("dev", closedPort, api.CA)
+	e.user("dev", api.Admin)
+	e.context("lacks-user", "dev", "prod")
+	e.context("lacks-cluster", "stage", "dev")
+	u.write(homeConfig, e.file("lacks-user"))
+	var source entries
+	source.cluster(`"a\e[2K"`, api.Address, api.CA)
+	source.user("jo", api.CA.Issue(person("jo")))
+	source.context("new", `"a\e[2K"`, "jo")
+	add := []string{"import", "--yes", "--from", u.write("new.conf", source.file("new"))}
+
+	expect.Exit(t, u.audit(append(add, "--name=prod")...), 1, `"lacks-user" names a user "prod"`)
+	expect.Exit(t, u.audit(append(add, "--name=stage")...), 1, `"lacks-cluster" names a cluster "stage"`)
+	expect.Equal(t, u.read(homeConfig), e.file("lacks-user"))
+	expect.OK(t, u.audit(add...), "use-context 127.0.0.1")
+}
+
 func TestImportFromHostFindsAnAddressThatWorksAndVerifies(t *testing.T) {
 	t.Parallel()
 	outside, err := sshd.NewCable(t.Context(), "127.0.0.2", api.Address)

@@ -1,22 +1,15 @@
 package repair
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-	"reflect"
-	"slices"
 	"strings"
-
-	"al.essio.dev/pkg/shellescape"
 
 	"github.com/kubectl-belay/belay/pkg/audit/internal/diagnose"
 	"github.com/kubectl-belay/belay/pkg/audit/internal/discover"
-	"github.com/kubectl-belay/belay/pkg/audit/internal/mend"
 	"github.com/kubectl-belay/belay/pkg/audit/internal/model"
 	"github.com/kubectl-belay/belay/pkg/audit/internal/survey"
-	"github.com/kubectl-belay/belay/pkg/internal/certs"
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
 
@@ -79,9 +72,13 @@ func PlanImport(ctx context.Context, surveyor *survey.Surveyor, request Import) 
 	if err != nil {
 		return nil, err
 	}
-	present, err := request.findPresent(existing, entries)
+	present, err := request.findPresent(ctx, surveyor, existing, entries)
 	if err != nil || present != "" {
 		return &ImportPlan{Name: present, IsCurrent: present == existing.CurrentContext()}, err
+	}
+	err = checkNameIsFree(existing, entries.Name)
+	if err != nil {
+		return nil, err
 	}
 	found, err := request.findAddress(ctx, surveyor, source, entries)
 	if err != nil {
@@ -110,55 +107,6 @@ func openForImport(files []string) (*kubeconfig.Draft, *kubeconfig.Config, error
 		return nil, nil, refuseImport(remedy, "your kubeconfig does not load: %w", err)
 	}
 	return draft, existing, nil
-}
-
-// findPresent names the context that an earlier run added, if any. It refuses a name that another has.
-func (i Import) findPresent(existing *kubeconfig.Config, entries kubeconfig.Addition) (string, error) {
-	candidates := []string{entries.Name}
-	if i.Name == "" {
-		candidates = append(candidates, existing.Contexts()...)
-	}
-	for _, name := range candidates {
-		target, err := existing.Select(overridesFor(name, Import{}))
-		if err == nil && i.isSame(target, entries) {
-			return name, nil
-		}
-	}
-	for _, kind := range mend.Kinds {
-		at := existing.Locate(kind, entries.Name)
-		if at.File == "" {
-			continue
-		}
-		remedy := "choose another with --name NAME"
-		if kind == kubeconfig.KindContext {
-			file := model.AsArgument(at.File)
-			fix := []string{"kubectl", "kubeconfig-audit", "fix", file, "--context=" + entries.Name}
-			remedy += "; to bring that context up to date instead: " + shellescape.QuoteCommand(fix) +
-				" --from-host DEST  (or --from FILE)"
-		}
-		const format = "%s has another %s named %q, and import overwrites none"
-		return "", refuseImport(remedy, format, at, kind, entries.Name)
-	}
-	return "", nil
-}
-
-// isSame leaves the host aside where a CA tells the cluster, since an import may have chosen another.
-func (i Import) isSame(present *kubeconfig.Target, entries kubeconfig.Addition) bool {
-	server, err := present.Server()
-	if err != nil || present.User == nil {
-		return false
-	}
-	wanted := entries.Cluster
-	o := Trust{}.offerOf(present)
-	isAtSameServer := server.String() == wanted.Server
-	if len(o.ca) > 0 && i.Server == "" {
-		isAtSameServer = strings.Trim(server.Path, "/") == strings.Trim(mustParse(wanted.Server).Path, "/")
-	}
-	return isAtSameServer && slices.Equal(certs.Pins(o.ca), certs.Pins(wanted.CertificateAuthorityData)) &&
-		bytes.Equal(o.certificate, entries.User.ClientCertificateData) && o.token == entries.User.Token &&
-		reflect.DeepEqual(present.User.Exec, entries.User.Exec) &&
-		reflect.DeepEqual(present.User.AuthProvider, entries.User.AuthProvider) &&
-		present.User.Username == entries.User.Username && present.User.Impersonate == entries.User.Impersonate
 }
 
 func (p *ImportPlan) describe(found address, source *kubeconfig.Target, becomesCurrent bool) {

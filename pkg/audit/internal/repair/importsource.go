@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -135,8 +136,11 @@ func embedded(user *clientcmdapi.AuthInfo, o offer) *clientcmdapi.AuthInfo {
 var commonNames = []string{"", "default", "kubernetes", "local", "cluster", "cluster.local", "microk8s-cluster"}
 
 func (i Import) defaultName(source *kubeconfig.Target) string {
-	if !slices.Contains(commonNames, source.Context.Cluster) {
-		return source.Context.Cluster
+	name := source.Context.Cluster
+	// kubectl would print the name as it is, and nobody could type it.
+	isUnfit := func(char rune) bool { return !unicode.IsPrint(char) }
+	if !slices.Contains(commonNames, strings.TrimSpace(name)) && !strings.ContainsFunc(name, isUnfit) {
+		return name
 	}
 	server, _ := source.Server() // entriesOf has read it
 	return cmp.Or(i.Origin, server.Hostname())
