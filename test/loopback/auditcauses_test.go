@@ -236,3 +236,20 @@ func TestOfflineOpensNoConnectionAndNoAuditWrites(t *testing.T) {
 	expect.NoError(t, err)
 	expect.Equal(t, accepted.RemoteAddr().String(), own.LocalAddr().String())
 }
+
+func TestAuditBlamesAGatewayOnlyAsFarAsTheAnswerShowsOne(t *testing.T) {
+	u := newAuditor(t)
+	// This is what an API server that admits no anonymous caller says, once a gateway has removed the token.
+	unauthorized := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"kind": "Status", "message": "Unauthorized"}`, http.StatusUnauthorized)
+	})
+	gateway := serveTLS(t, api.CA.Issue(pki.Request{Hosts: loopbackHosts}), unauthorized)
+	u.write(homeConfig, tokenKubeconfig(gateway, api.CA))
+	expect.Exit(t, u.audit("-o", "json"), 1, "was revoked", "removes the Authorization header")
+
+	u.write(homeConfig, withUser(adminKubeconfig(), "token: hunter2"))
+	expect.Lacks(t, expect.Exit(t, u.audit("-o", "json"), 1, "was revoked").Output, "Authorization")
+
+	u.write(homeConfig, pki.Kubeconfig(api.URL()+"/apis/absent/v1", api.CA, api.Admin))
+	expect.Lacks(t, expect.Exit(t, u.audit("-o", "json"), 1, "404 page not found").Output, "gateway")
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/x509"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -60,7 +61,13 @@ func rejectedToken(e *evidence.Context) *Finding {
 	default:
 		reason = "it has not expired, so it was revoked, or is for another cluster or audience"
 	}
-	return newError(model.TokenRejected, atToken(e), fmt.Sprintf("The server rejects the token: %s.", reason), hint)
+	message := fmt.Sprintf("The server rejects the token: %s.", reason)
+	// An API server that admits no anonymous caller gives the same 401 where the token never arrives.
+	isPlain := e.Live.Reply.Kind == "Status" && e.Live.Reply.Code == http.StatusUnauthorized
+	if isPlain && neverAsksForCertificate(e) && describeDamagedToken(e.Credential.Token) == "" {
+		message += " Or something that ends TLS in front of it removes the Authorization header."
+	}
+	return newError(model.TokenRejected, atToken(e), message, hint)
 }
 
 func describeCertificate(certificate *x509.Certificate) string {

@@ -125,7 +125,9 @@ func (f *Finding) showAnswer(e *evidence.Context) *Finding {
 		return f
 	}
 	label := "answer"
-	if reply.Kind == "" && reply.Code >= http.StatusBadRequest {
+	// An API server gives its own 404 and 429 as plain text too.
+	mayBeAPIs := reply.Code == http.StatusNotFound || reply.Code == http.StatusTooManyRequests
+	if reply.Kind == "" && reply.Code >= http.StatusBadRequest && !mayBeAPIs {
 		label = "a gateway's answer"
 	}
 	return f.show(label, e.Credential.Redact(reply.Message))
