@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/x509"
 	"encoding/pem"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"strings"
@@ -216,6 +217,56 @@ func TestRenewShowsTheSubjectBeforeItAsksTheCluster(t *testing.T) {
 
 	u.write(homeConfig, tokenKubeconfig(api.URL(), api.CA))
 	expect.Exit(t, u.audit("renew", "--yes"), 1, "no client certificate")
+}
+
+func TestRenewRefusesADisguisedSubjectAndAServerWithoutTLS(t *testing.T) {
+	u := newAuditor(t)
+	plain := httptest.NewServer(asAdmin(toAPI()))
+	defer plain.Close()
+	for says, file := range map[string]string{
+		"is in system:masters": afterRebuild(person("tam", " system:masters")),
+		"is a node":            afterRebuild(person(" system:node:cp1", "system:nodes ")),
+		"plain HTTP":           pki.Kubeconfig(plain.URL, api.CA, api.CA.Issue(person("tam"))),
+	} {
+		u.write(homeConfig, file)
+		expect.Exit(t, u.audit("renew", "--yes"), 1, says)
+	}
+	expect.Equal(t, len(requestsFor(t, "tam")), 0)
+
+	// kubeadm would read this one group as two.
+	u.write(homeConfig, beforeRebuild(person("system:node:cp1", "viewers,system:masters")))
+	expect.Lacks(t, expect.Exit(t, u.audit(), 1, "get a new kubeconfig for").Output, "--org")
+}
+
+func TestRenewSendsAnAdminTokenOnlyToAnAPIServer(t *testing.T) {
+	u := newUser(t)
+	u.withControlPlane(controlplane.Machine{AdminKubeconfig: tokenKubeconfig(api.URL(), api.CA)})
+	old := pki.NewCA("kubernetes")
+	jo := old.Issue(person("jo"))
+	renew := []string{"renew", "--from-host", "cp1", "--dry-run"}
+
+	kubelet, sawCredential := impostor(t, api.CA.Issue(pki.Request{Hosts: loopbackHosts}))
+	u.write(homeConfig, pki.Kubeconfig(kubelet, old, jo))
+	result := u.audit(renew...)
+	expect.Equal(t, sawCredential.Load(), false)
+	expect.Exit(t, result, 1, "name-mismatch", "get a new kubeconfig")
+
+	server := serveTLS(t, api.CA.Issue(pki.Request{Hosts: []string{"127.0.0.1", "kubernetes"}}), toAPI())
+	u.write(homeConfig, pki.Kubeconfig(server, old, jo))
+	expect.OK(t, u.audit(renew...), "the control plane's administrator asks")
+}
+
+func TestRenewLetsNoFileChooseTheNameThatTheSystemsRootsVerify(t *testing.T) {
+	u := newUser(t)
+	public := pki.NewCA("public")
+	server, sawCredential := impostor(t, public.Issue(pki.Request{Hosts: []string{"other.example"}}))
+	u.withControlPlane(controlplane.Machine{AdminKubeconfig: withCA(tokenKubeconfig(server, public), "")})
+	old := pki.NewCA("kubernetes")
+	file := pki.Kubeconfig(server, old, old.Issue(person("jo")))
+	u.write(homeConfig, strings.Replace(file, "    server:", "    tls-server-name: other.example\n    server:", 1))
+	result := u.with("SSL_CERT_FILE="+u.write("roots", string(public.CertPEM))).audit("renew", "--from-host", "cp1")
+	expect.Equal(t, sawCredential.Load(), false)
+	expect.Exit(t, result, 1, "name-mismatch")
 }
 
 func TestRenewWritesNothingWithoutASignerThatTheServerTrusts(t *testing.T) {

@@ -70,7 +70,9 @@ func IssueByHand(e *evidence.Context) string {
 	ask := fmt.Sprintf("get a new kubeconfig for %q", known[0].Name)
 	remedies := Remedies(e)
 	issue := remedies.Issue(known[0].Name, known[0].Groups)
-	if SavedCertificate(e) == nil || issue == "" {
+	// The installers' flags read a list, and would make two groups of "viewers,system:masters".
+	isSplit := func(group string) bool { return strings.ContainsAny(group, ",\"\r\n") }
+	if SavedCertificate(e) == nil || issue == "" || slices.ContainsFunc(known[0].Groups, isSplit) {
 		return ask + then
 	}
 	return fmt.Sprintf("%s (%s, as root on a control plane: `%s >FILE`)%s", ask, remedies.Name, issue, then)

@@ -43,11 +43,21 @@ func (i Identity) IsKnown() bool { return i.Name != "" }
 func (i Identity) IsInstallersAdmin() bool { return i.isAdmin() && slices.Contains(adminNames, i.Name) }
 
 // IsSuperuser is past RBAC, so that no binding limits it and nothing but a new CA revokes it.
-func (i Identity) IsSuperuser() bool { return slices.Contains(i.Groups, "system:masters") }
+func (i Identity) IsSuperuser() bool { return slices.Contains(i.trimmed().Groups, "system:masters") }
 
 // IsNode is a kubelet's.
 func (i Identity) IsNode() bool {
+	i = i.trimmed()
 	return strings.HasPrefix(i.Name, "system:node:") || slices.Contains(i.Groups, "system:nodes")
+}
+
+// trimmed is who an aggregated API sees: the name and groups reach it in HTTP headers, which lose their outer spaces.
+func (i Identity) trimmed() Identity {
+	seen := Identity{Name: strings.TrimSpace(i.Name)}
+	for _, group := range i.Groups {
+		seen.Groups = append(seen.Groups, strings.TrimSpace(group))
+	}
+	return seen
 }
 
 // IsRenewable is a person's, whose certificate a CertificateSigningRequest may replace.
@@ -55,6 +65,7 @@ func (i Identity) IsRenewable() bool { return i.IsKnown() && !i.IsSuperuser() &&
 
 // IsPowerful is an administrator, or one of the names and groups that Kubernetes keeps for its own parts.
 func (i Identity) IsPowerful() bool {
+	i = i.trimmed()
 	isReserved := func(name string) bool { return strings.HasPrefix(name, "system:") }
 	return i.isAdmin() || isReserved(i.Name) || slices.ContainsFunc(i.Groups, isReserved)
 }

@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -32,6 +33,7 @@ func auditWith(
 	cluster.CertificateAuthority = ""
 	cluster.CertificateAuthorityData = o.ca
 	cluster.InsecureSkipTLSVerify = o.isUnchecked
+	cluster.TLSServerName = cmp.Or(o.serverName, cluster.TLSServerName)
 	user := &clientcmdapi.AuthInfo{ClientCertificateData: o.certificate, ClientKeyData: o.key, Token: o.token}
 	entries := kubeconfig.Addition{Name: e.Target.Context.Cluster, Cluster: cluster, User: user}
 	return auditAside(ctx, surveyor, cluster.LocationOfOrigin, entries)

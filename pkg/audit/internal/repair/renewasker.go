@@ -76,6 +76,9 @@ func checkRenewable(verdict *diagnose.Verdict) error {
 		return refuse(errSuperuser(who), "better, use a group with a ClusterRoleBinding; else "+diagnose.IssueByHand(e))
 	case !who.IsKnown():
 		return refuse(errors.New("its certificate names no user"), diagnose.IssueByHand(e))
+	case e.URL.Scheme != "https":
+		return refuse(errors.New("its server is plain HTTP, which no CA vouches for and which sees no certificate"),
+			"point the context at the API server's https address")
 	}
 	cause := verdict.Cause()
 	if cause == nil {
@@ -149,6 +152,7 @@ func (r *Renewal) askAsAdmin(ctx context.Context, verdict *diagnose.Verdict) (as
 		return asker{}, refuse(err, "name a control plane of this cluster")
 	}
 	admin := offers[0]
+	admin.serverName = nameForAdmin(admin, e.URL.Hostname())
 	loggedIn, err := auditWith(ctx, r.surveyor, e, admin)
 	if err != nil {
 		return asker{}, err
@@ -157,6 +161,9 @@ func (r *Renewal) askAsAdmin(ctx context.Context, verdict *diagnose.Verdict) (as
 	if fault != nil {
 		const format = "the control plane's credential fails at this address, with %s: %s"
 		remedy := hintAboutSource(Trust{Remote: true}, *fault, loggedIn)
+		if fault.Code == model.NameMismatch && admin.serverName != "" {
+			remedy = "check the context's address; if it is right, " + diagnose.IssueByHand(e)
+		}
 		return asker{}, refuse(fmt.Errorf(format, fault.Code, fault.Message), remedy)
 	}
 	a, err := r.newAsker(ctx, loggedIn, "the control plane's administrator")
@@ -170,6 +177,18 @@ func (r *Renewal) askAsAdmin(ctx context.Context, verdict *diagnose.Verdict) (as
 		a.caChanges = admin.caChanges(e)
 	}
 	return a, err
+}
+
+// nameForAdmin gives the name that the server must have, where the file may not choose it, or "". The
+// system's roots vouch for anyone's own name. The cluster's CA also signs for kubelets, which could keep a token.
+func nameForAdmin(admin offer, host string) string {
+	switch {
+	case len(admin.ca) == 0:
+		return host
+	case admin.token != "":
+		return "kubernetes"
+	}
+	return ""
 }
 
 // keepsCA asks the server by itself, since a fault of the credential may have ended the audit before that.

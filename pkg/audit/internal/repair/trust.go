@@ -52,6 +52,8 @@ type offer struct {
 	token            string
 	// isUnchecked is for the proof of a context that has insecure-skip-tls-verify, and keeps it.
 	isUnchecked bool
+	// serverName, if it is set, is verified in place of the context's own.
+	serverName string
 }
 
 // offers gives at least one, or an error.
