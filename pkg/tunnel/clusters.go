@@ -74,10 +74,14 @@ func (s *Scope) addClusters() {
 		own.Dial = s.dialTarget
 	}
 	for _, each := range append([]Other{own}, s.options.Others...) {
-		if s.clusterOf(each.Target) == nil {
-			c := &cluster{target: each.Target, address: each.Target.Address(), via: each.Via, dial: each.Dial, mode: each.Mode}
-			s.clusters = append(s.clusters, c)
+		if s.clusterOf(each.Target) != nil {
+			continue
 		}
+		c := &cluster{target: each.Target, address: each.Target.Address(), via: each.Via, dial: each.Dial, mode: each.Mode}
+		if s.options.Lasting && c.dial != nil {
+			c.dial = dialAhead(s.listeners.life, c.dial)
+		}
+		s.clusters = append(s.clusters, c)
 	}
 }
 

@@ -14,7 +14,7 @@ func (s *Scope) Probe(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s.spare.keep(conn)
+		s.spare.keep(conn, spareTime)
 	}
 	close(s.reached)
 

@@ -1,28 +1,71 @@
 package tunnel
 
 import (
+	"context"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// spareTime is long enough for a command to start, and far below what a server allows a silent client.
-const spareTime = 5 * time.Second
+const (
+	// spareTime is long enough for a command to start.
+	spareTime = 5 * time.Second
+	// aheadTime covers the pause between a person's commands. kube-apiserver allows a silent client 32 s.
+	aheadTime = 20 * time.Second
+)
 
-// spare keeps the probe's connection for the first client, who is saved a round trip. The zero value
-// holds none. It is safe for concurrent use.
+// spare keeps one connection for the next client, who is saved a round trip. The zero value holds none.
+// It is safe for concurrent use.
 type spare struct {
 	mutex sync.Mutex
 	conn  *watchedConn
+	// dialling is set while the next one is being made.
+	dialling atomic.Bool
 }
 
-func (s *spare) keep(conn net.Conn) {
+// keep closes the connection if nobody has taken it in that time.
+func (s *spare) keep(conn net.Conn, limit time.Duration) {
 	watched := &watchedConn{Conn: conn, heard: make(chan struct{})}
 	go watched.watch()
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.conn = watched
-	time.AfterFunc(spareTime, s.discard)
+	time.AfterFunc(limit, func() {
+		s.mutex.Lock()
+		unused := s.conn == watched
+		if unused {
+			s.conn = nil
+		}
+		s.mutex.Unlock()
+		if unused {
+			_ = conn.Close()
+		}
+	})
+}
+
+// dialAhead gives a dialer for one address that, after each connection, makes the next before it is asked for.
+// A tunnel that nobody uses dials nothing.
+func dialAhead(life context.Context, dial DialFunc) DialFunc {
+	var s spare
+	context.AfterFunc(life, s.discard)
+	return func(ctx context.Context, network, address string) (conn net.Conn, err error) {
+		conn, found := s.take()
+		if !found {
+			conn, err = dial(ctx, network, address)
+		}
+		if err == nil && s.dialling.CompareAndSwap(false, true) {
+			go func() {
+				defer s.dialling.Store(false)
+				next, err := dial(life, network, address)
+				if err == nil {
+					s.discard()
+					s.keep(next, aheadTime)
+				}
+			}()
+		}
+		return conn, err
+	}
 }
 
 // take passes over a connection that has been heard from: a TLS server says nothing first, so it has ended.

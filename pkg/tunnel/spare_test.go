@@ -1,8 +1,10 @@
 package tunnel
 
 import (
+	"context"
 	"io"
 	"net"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -21,7 +23,7 @@ func TestProbesConnectionServesOneClientWhileItIsFresh(t *testing.T) {
 			near, server := net.Pipe()
 			defer server.Close()
 			var s spare
-			s.keep(near)
+			s.keep(near, spareTime)
 			test.meanwhile(server)
 			synctest.Wait()
 			conn, found := s.take()
@@ -40,4 +42,35 @@ func TestProbesConnectionServesOneClientWhileItIsFresh(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestLastingTunnelDialsAheadOnlyWhileItIsUsed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const roundTrip = 40 * time.Millisecond
+		var dials, open atomic.Int32
+		dial := dialAhead(t.Context(), func(context.Context, string, string) (net.Conn, error) {
+			time.Sleep(roundTrip)
+			dials.Add(1)
+			open.Add(1)
+			near, server := net.Pipe()
+			go func() {
+				_, _ = io.Copy(io.Discard, server)
+				open.Add(-1)
+			}()
+			return near, nil
+		})
+		for _, client := range []struct{ after, waits time.Duration }{{0, roundTrip}, {time.Second, 0}, {time.Hour, roundTrip}} {
+			time.Sleep(client.after)
+			began := time.Now()
+			conn, _ := dial(t.Context(), "tcp", "api:6443")
+			_ = conn.Close()
+			if waited := time.Since(began); waited != client.waits {
+				t.Errorf("a client after %s waited %s", client.after, waited)
+			}
+		}
+		time.Sleep(time.Hour)
+		if dials.Load() != 5 || open.Load() != 0 {
+			t.Errorf("%d dials, and %d still open", dials.Load(), open.Load())
+		}
+	})
 }

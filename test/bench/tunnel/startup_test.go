@@ -27,12 +27,13 @@ func getNodes(u *user, rounds int) {
 	defer served.stop()
 	defer u.sh("ssh -F persist.config -O exit bastion")
 
-	names := []string{"script", "fresh", "persist", "serve"}
+	names := []string{"script", "fresh", "persist", "serve", "untunnelled"}
 	ms := interleave(rounds,
 		u.timed("/bin/sh", "-ec", carefulScript, "sh", u.freePort(), u.api.Address),
 		u.timed("kubectl", "bastion", "get", "nodes"),
 		u.timed("kubectl", "bastion", "--ssh-config", "persist.config", "get", "nodes"),
 		u.timed("kubectl", "--kubeconfig", "served", "get", "nodes"),
+		u.timed("kubectl", "get", "nodes"), // the least that any tunnel could take
 	)
 	for i, name := range names {
 		u.b.ReportMetric(ms[i], name+"-ms")
