@@ -45,12 +45,10 @@ func (a arrivals) Read(into []byte) (int, error) {
 	if err != nil {
 		a.broken.Store(true)
 	}
-	if n < smallRead {
+	// With no session open, an older sshd holds the end of an answer back until what it sent before is
+	// acknowledged, which the kernel would put off for 40 ms.
+	if n < len(into) {
 		acknowledgeNow(a.Conn)
 	}
 	return n, err
 }
-
-// smallRead is a message, not a part of a bulk transfer. With no session open, sshd holds its next
-// message back until this one is acknowledged, which the kernel would put off for 40 ms.
-const smallRead = 4 << 10

@@ -13,6 +13,9 @@ const (
 	spareTime = 5 * time.Second
 	// aheadTime covers the pause between a person's commands. kube-apiserver allows a silent client 32 s.
 	aheadTime = 20 * time.Second
+	// aheadDelay lets the present client finish first. An older sshd holds each small message back until the
+	// one before it is acknowledged, so its answer to the dial would cost that client a round trip.
+	aheadDelay = 300 * time.Millisecond
 )
 
 // spare keeps one connection for the next client, who is saved a round trip. The zero value holds none.
@@ -55,14 +58,14 @@ func dialAhead(life context.Context, dial DialFunc) DialFunc {
 			conn, err = dial(ctx, network, address)
 		}
 		if err == nil && s.dialling.CompareAndSwap(false, true) {
-			go func() {
+			time.AfterFunc(aheadDelay, func() {
 				defer s.dialling.Store(false)
 				next, err := dial(life, network, address)
 				if err == nil {
 					s.discard()
 					s.keep(next, aheadTime)
 				}
-			}()
+			})
 		}
 		return conn, err
 	}

@@ -105,7 +105,7 @@ func servesAnotherShell(u *user) {
 	gate := u.behindMock(anyKey())
 	u.write(".kube/config", contextsOf(t, entry{"down", "127.0.0.1:4", closedPort}, entry{"far", privateAddress, "gate"}))
 	serving, line := u.serve()
-	expect.Contains(t, serving.Output.String(), "warning: ", "connection refused")
+	expect.Output(t, serving.Output, "warning: .*connection refused")
 	expect.OK(t, u.sh(line+"; kubectl config use-context far; kubectl get namespace default; kubectl-bastion run -- true"), "Active")
 	expect.Equal(t, gate.Logins.Load(), 1)
 	expect.NoError(t, serving.Signal(syscall.SIGKILL))

@@ -42,10 +42,10 @@ func BenchmarkTunnel(b *testing.B) {
 	const farAway = 20 * time.Millisecond
 	newest := newSite(b)
 	s := newest.withDebianSSHD(b)
-	b.Run("GetNodes/40ms", func(b *testing.B) { getNodes(s.newUser(b, farAway), 15) })
-	b.Run("GetNodes/0ms", func(b *testing.B) { getNodes(s.newUser(b, 0), 21) })
-	b.Run("GetNodes/NewestSSHD/40ms", func(b *testing.B) { getNodes(newest.newUser(b, farAway), 9) })
-	b.Run("GetNodes/NewestSSHD/0ms", func(b *testing.B) { getNodes(newest.newUser(b, 0), 11) })
+	b.Run("GetNodes/40ms", func(b *testing.B) { getNodes(s.newUser(b, farAway), 13) })
+	b.Run("GetNodes/0ms", func(b *testing.B) { getNodes(s.newUser(b, 0), 17) })
+	b.Run("GetNodes/NewestSSHD/40ms", func(b *testing.B) { getNodes(newest.newUser(b, farAway), 7) })
+	b.Run("GetNodes/NewestSSHD/0ms", func(b *testing.B) { getNodes(newest.newUser(b, 0), 9) })
 	b.Run("SavedBastions", func(b *testing.B) { savedBastions(s.newUser(b, 0), 15) })
 	b.Run("Download", func(b *testing.B) { download(s.newUser(b, 0)) })
 	b.Run("Upload", func(b *testing.B) { upload(s.newUser(b, 0)) })
@@ -66,7 +66,9 @@ func newSite(b *testing.B) *site {
 	expect.NoError(b, err)
 	b.Cleanup(s.api.Stop)
 	for _, name := range []string{"cp1", "node1"} {
-		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		// A real node's metadata is about this large, so the answer takes several packets.
+		padding := map[string]string{"padding": strings.Repeat("x", 3000)}
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: padding}}
 		_, err := s.api.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 		expect.NoError(b, err)
 	}
