@@ -78,7 +78,7 @@ func TestManualRestoresALargeBackupWithItsEncryptedSecret(t *testing.T) {
 	command := []string{"cluster", "--confirm", id, "--backup", "my-backups"}
 	killInside(t, "cp1", "dd", "belay-snapshot.db", command...)
 	expect.Contains(t, onWorkstation(t, "ls my-backups/*.partial"), "cp1.tar")
-	killInside(t, "cp1", "xargs", "tasks?kill", command...)
+	killInside(t, "cp1", "ctr", "tasks?list", command...)
 	expect.OK(t, teardown(t, command...), "~/my-backups/"+id+"-", "the earlier backup stands")
 	backup := onlyBackup(t, "my-backups")
 	onWorkstation(t, `[ "$(stat -c %s "$1/etcd.db")" -gt $((64 << 20)) ]; grep -qa k8s:enc:aescbc "$1/etcd.db"; ! grep -qa xyzzy "$1/etcd.db"`, backup)
