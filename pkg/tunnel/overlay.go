@@ -3,6 +3,7 @@ package tunnel
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/tools/clientcmd/api/latest"
 	"k8s.io/client-go/util/homedir"
 
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
@@ -42,7 +44,22 @@ func (s *Scope) newOverlay() ([]byte, error) {
 			overlay.Clusters[target.Context.Cluster] = entry
 		}
 	}
-	return clientcmd.Write(*overlay)
+	return encode(overlay)
+}
+
+// manyClusters is where writing YAML, at 0.2 ms for each, starts to delay the command.
+const manyClusters = 8
+
+// encode turns to JSON for a large overlay. Every client reads that as YAML.
+func encode(overlay *clientcmdapi.Config) ([]byte, error) {
+	if len(overlay.Clusters) < manyClusters {
+		return clientcmd.Write(*overlay)
+	}
+	versioned, err := latest.Scheme.ConvertToVersion(overlay, latest.ExternalVersion)
+	if err != nil {
+		return nil, err
+	}
+	return json.MarshalIndent(versioned, "", "  ")
 }
 
 func (c *cluster) leadIntoTunnel(entry *clientcmdapi.Cluster) {

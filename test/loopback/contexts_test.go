@@ -127,6 +127,21 @@ func TestBastionThatPromptsIsLoggedInToBeforehand(t *testing.T) {
 	expect.Error(t, u.sh("kubectl-bastion run --login typo -- true"), 125, `"typo" names no context`, "kubectl bastion list")
 }
 
+func TestOverlayOfManyClustersSuitsKubectlAndPython(t *testing.T) {
+	u := newUser(t)
+	u.behindMock(anyKey())
+	entries := []entry{{"far", privateAddress, "gate"}}
+	for i := range 50 {
+		entries = append(entries, entry{fmt.Sprint("unused", i), fmt.Sprintf("127.0.1.%d:1", i+1), closedPort})
+	}
+	u.write(".kube/config", contextsOf(t, entries...))
+	const program = "from kubernetes import client, config; config.load_kube_config(); print(client.VersionApi().get_code().platform)"
+	result := u.kubectl("bastion", "run", "--mode", "port", "--", "sh", "-ec",
+		`"$0" -c "$1"; kubectl get --raw /readyz; kubectl config use-context unused7`, clientsBin(t)+"/python3", program)
+	expect.OK(t, result, "/", "ok", "Switched")
+	expect.Lacks(t, result.Stderr, "warning:")
+}
+
 func TestCurrentContextNeedsNoBastionWhereOthersHaveOne(t *testing.T) {
 	u := newUser(t)
 	far, _ := u.site("far", privateAddress, anyKey())
