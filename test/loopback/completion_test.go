@@ -60,7 +60,7 @@ func TestCommandsFlagsAndValuesComplete(t *testing.T) {
 	u := tabUser(newUser(t))
 	u.write("other", strings.ReplaceAll(adminKubeconfig(), "kubernetes", "other"))
 	u.expectTabs(map[string]string{
-		"bastion c":                               "check completion :4",
+		"bastion c":                               "check completion certificate cluster-info config cordon cp create :4",
 		"bastion completion ":                     "install uninstall :4",
 		"bastion completion install --dir ":       onlyFolders,
 		"bastion run --fl":                        "--flatten :4",
