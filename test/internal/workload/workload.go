@@ -31,6 +31,12 @@ func Controller(kind, name, fields, podSpec string) string {
 		"template: {metadata: {labels: {app: %[2]s}}, spec: {%[4]s}}}}\n", kind, name, fields, podSpec)
 }
 
+// Budget keeps one pod of the app available.
+func Budget(app string) string {
+	return fmt.Sprintf("---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %s}, "+
+		"spec: {minAvailable: 1, selector: {matchLabels: {app: %[1]s}}}}\n", app)
+}
+
 // Debug is the bare pod that someone left on node1.
 func Debug() string { return Pod("debug", "node1", "containers: ["+Idle()+"]") }
 

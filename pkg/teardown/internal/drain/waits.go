@@ -66,7 +66,11 @@ func (w *waits) describe() string {
 	}
 	for _, grace := range slices.Sorted(maps.Keys(byGrace)) {
 		names := strings.Join(byGrace[grace], ", ")
-		parts = append(parts, fmt.Sprintf("%s to stop (with a grace period of %d s)", names, grace))
+		if grace == 0 {
+			parts = append(parts, names+" to go (with no grace period left)")
+		} else {
+			parts = append(parts, fmt.Sprintf("%s to stop (with a grace period of %d s)", names, grace))
+		}
 	}
 	if len(unmounting) > 0 {
 		parts = append(parts, "the kubelet to unmount the volumes of "+strings.Join(unmounting, ", "))
