@@ -50,8 +50,8 @@ func Manifests(startup time.Duration, apps ...App) string {
 }
 
 // client prints "APP ok|failed SECONDS" for each request. It starts once every app has answered. A request gets
-// 10 s, so that a busy machine fails none: one that has no pod to go to is refused at once. cp1
-// sends those refusals without a rate limit, or a retry could hide one.
+// 10 s, so that a busy machine fails none. cp1 refuses without a rate limit, so that fewer of those which have
+// no pod to go to are saved by a retry.
 const client = `rm -f /run/stop-asking
 echo 0 >/proc/sys/net/ipv4/icmp_ratemask
 ask() { busybox timeout 10 busybox wget -qO /dev/null "http://$1/" 2>/dev/null; }
