@@ -18,16 +18,20 @@ import (
 	"github.com/kubectl-belay/belay/test/internal/workload"
 )
 
+// shop has one replica, and a budget that lets no plain drain take it.
+var shop = workload.Budget("shop") +
+	workload.Controller("Deployment", "shop", "", workload.Preferring("node2")+", containers: ["+workload.Idle()+"]")
+
 // OnLab installs the plugins on the workstation of a lab that has node1 and node2, and uses the workers.
 func OnLab(ctx context.Context, l *lab.Lab) (*Stage, error) {
 	krewRoot := filepath.Join(l.Home, ".krew")
 	stage := &Stage{workstation: l.Workstation, lab: l.Do, Close: func() { _ = os.RemoveAll(krewRoot) }}
 	return stage, cmp.Or(
-		l.Apply(ctx, workload.Everyday()).Err(),
+		l.Apply(ctx, workload.Everyday()+shop).Err(),
 		programs.KrewInstall(ctx, krewRoot).Err(),
 		l.WriteFile("old.kubeconfig", pki.FromEarlierCluster(lab.Server)),
 		l.WriteFile("debug.yaml", workload.Debug()),
-		l.On("cp1").Script(ctx, workload.AwaitEveryday).Err(),
+		l.On("cp1").Script(ctx, workload.AwaitEveryday+"\nkubectl rollout status --timeout 3m deployment/shop").Err(),
 	)
 }
 

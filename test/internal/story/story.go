@@ -42,6 +42,9 @@ var lines = []line{
 	{command: "lab join node1", says: "Ready"},
 	{command: "kubectl bastion -- apply -f debug.yaml", says: "pod/debug created"},
 	{command: "kubectl bastion -- wait --for condition=Ready --timeout 3m pod/debug", says: "condition met"},
+	{command: "kubectl teardown drain node2 --yes", exit: 3, says: "--surge"},
+	{command: "kubectl teardown drain node2 --surge --yes", says: "1 Ready on node1, after a surge"},
+	{command: "kubectl bastion -- uncordon node2", says: "uncordoned"},
 }
 
 // Pictured gives the commands that the README's picture shows.
