@@ -2,6 +2,7 @@ package teardown
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -60,7 +61,14 @@ func (c *thenCommand) run(ctx context.Context, node, address string) error {
 	command.Env = append(c.scope.Environ(os.Environ()), "BELAY_NODE="+node, "BELAY_NODE_ADDRESS="+address)
 	// The standard output is for the result alone.
 	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stderr, os.Stderr
-	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
+	command.Cancel = func() error {
+		// The terminal has sent Ctrl-C to the command too, and to Terraform a second signal means "abort".
+		interrupt, _ := errors.AsType[cli.Interrupt](context.Cause(ctx))
+		if interrupt.Signal == syscall.SIGINT && console.InForeground() {
+			return nil
+		}
+		return command.Process.Signal(syscall.SIGTERM)
+	}
 	command.WaitDelay = commandGrace
 	c.console.Err.Status("")
 	switch err := command.Run(); {

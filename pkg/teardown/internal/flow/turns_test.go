@@ -10,6 +10,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/flow"
@@ -165,6 +167,153 @@ func TestOutageThatThePlanDidNotShowStopsARunThatSurges(t *testing.T) {
 		const want = "node2 stopped at check: unlike in the plan, the ReplicaSet default/late will have no Ready pod"
 		if !strings.HasPrefix(fmt.Sprint(err), want) || !w.api.hasPodOn("node2") {
 			t.Errorf("got %v", err)
+		}
+	})
+}
+
+// stopAfterNode1 leaves node1's reboot done, and node2 rebooted but not yet back.
+func stopAfterNode1(t *testing.T) *world {
+	w := pool(t)
+	node2 := w.machines["node2"]
+	node2.staysDown = true
+	if _, err := w.finish(rebootCommand); err == nil {
+		t.Fatal("the run did not stop")
+	}
+	node2.isDown, node2.staysDown = false, false
+	return w
+}
+
+func TestRebootOfARunThatWasGivenUpDoesNotCountForAnotherCommand(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
+		w := stopAfterNode1(t)
+		_, err := w.finish(func(ctx context.Context, w *world, logins *wipe.Logins) (flow.Flow, error) {
+			return node.Inspect(ctx, model.Request{Access: w.access(), Names: []string{"node1"}, Goal: model.GoalReboot}, logins)
+		})
+		if reboots := w.machines["node1"].reboots; err != nil || reboots != 2 {
+			t.Errorf("got %v, after %d reboots", err, reboots)
+		}
+	})
+}
+
+func TestRerunLeavesACordonThatSomebodyElseHasSetSince(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
+		w := stopAfterNode1(t)
+		fields := &metav1.FieldsV1{Raw: []byte(`{"f:spec":{"f:unschedulable":{}}}`)}
+		w.api.node("node2").ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl", FieldsV1: fields}}
+		if _, err := w.finish(rebootCommand); err != nil || !w.api.node("node2").Spec.Unschedulable {
+			t.Errorf("got %v, and %+v", err, w.api.node("node2").Spec)
+		}
+	})
+}
+
+func TestNodeThatLosesItsLabelBeforeItsTurnIsSpared(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
+		w := pool(t)
+		for _, name := range []string{"node1", "node2"} {
+			w.api.node(name).Labels = map[string]string{"pool": "old"}
+		}
+		bySelector := func(ctx context.Context, w *world, logins *wipe.Logins) (flow.Flow, error) {
+			selector := labels.SelectorFromSet(labels.Set{"pool": "old"})
+			return node.Inspect(ctx, model.Request{Access: w.access(), Selector: selector, Goal: model.GoalReboot}, logins)
+		}
+		spare := func(e model.Event) {
+			if e.Node == "node1" && e.Ended != "" {
+				w.api.node("node2").Labels = nil
+			}
+		}
+		_, err := w.run(bySelector, model.Pace{Report: spare}, func(flow.Decision) {})
+		if !strings.Contains(fmt.Sprint(err), "ceased to choose node2") || w.machines["node2"].reboots > 0 {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+// replaceNode1 has the function for the user's command.
+func replaceNode1(then func() error) command {
+	return func(ctx context.Context, w *world, logins *wipe.Logins) (flow.Flow, error) {
+		request := model.Request{Access: w.access(), Names: []string{"node1"}, Goal: model.GoalReplace}
+		request.Then = func(context.Context, string, string) error { return then() }
+		return node.Inspect(ctx, request, logins)
+	}
+}
+
+func TestCommandIsNotRunAgainstAMachineThatHasJoinedUnderAnotherName(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
+		w := pool(t)
+		address := []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "10.0.0.1"}}
+		w.api.node("node1").Status.Addresses = address
+		runs := 0
+		failing := replaceNode1(func() error { runs++; return errInjected })
+		if _, err := w.finish(failing); !errors.Is(err, errInjected) {
+			t.Fatal(err)
+		}
+		w.addWorker("node3")
+		w.api.node("node3").Status.Addresses = address
+		if _, err := w.finish(failing); err != nil || runs != 1 {
+			t.Errorf("got %v, after %d runs of the command", err, runs)
+		}
+	})
+}
+
+func TestNewNodeThatCannotDoTheWorkIsNoReplacement(t *testing.T) {
+	for lack, spoil := range map[string]func(*corev1.Node){
+		"schedulable": func(n *corev1.Node) { n.Spec.Unschedulable = true },
+		"a worker":    func(n *corev1.Node) { n.Labels = map[string]string{"node-role.kubernetes.io/control-plane": ""} },
+	} {
+		inFakeTime(t, func(t *testing.T) {
+			w := pool(t)
+			_, err := w.finish(replaceNode1(func() error {
+				w.mutex.Lock()
+				defer w.mutex.Unlock()
+				w.addWorker("node3")
+				spoil(w.api.node("node3"))
+				return nil
+			}))
+			if !strings.Contains(fmt.Sprint(err), "the new Node node3 to be "+lack) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestNodeThatSomebodyDeletesMidTurnIsNotTakenForClean(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
+		w := pool(t)
+		runs := 0
+		replace := replaceNode1(func() error { runs++; return nil })
+		w.api.stuck = true
+		if _, err := w.finish(replace); !errors.Is(err, model.ErrTimedOut) {
+			t.Fatal(err)
+		}
+		take(&w.api.nodes, "node1", true)
+		_, err := w.finish(replace)
+		blocked, isBlocked := errors.AsType[*model.BlockedError](err)
+		if !isBlocked || blocked.Blockers[0].Code != model.NodeNotFound || runs > 0 {
+			t.Errorf("got %v, after %d runs of the command", err, runs)
+		}
+	})
+}
+
+func TestPlanWarnsOfADaemonSetThatIsReadyNowhereElse(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
+		w := pool(t)
+		for name, nodes := range map[string][]string{"ingress": {"node1"}, "logs": {"node1", "node2"}} {
+			for _, on := range nodes {
+				p := managedPod(name+"-"+on, on)
+				p.OwnerReferences[0].Kind, p.OwnerReferences[0].Name = "DaemonSet", name
+				w.api.pods = append(w.api.pods, p)
+			}
+		}
+		var warned []string
+		_, err := w.run(nodeCommand, model.Pace{}, func(decision flow.Decision) {
+			for _, warning := range decision.Plan.Warnings {
+				if strings.Contains(warning.Message, "DaemonSet") {
+					warned = append(warned, warning.Object)
+				}
+			}
+		})
+		if err != nil || fmt.Sprint(warned) != "[default/ingress]" {
+			t.Errorf("got %v, and warnings of %v", err, warned)
 		}
 	})
 }

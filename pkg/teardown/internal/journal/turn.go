@@ -37,6 +37,8 @@ type Turn struct {
 	Time    time.Time  `json:"time"`
 	Node    string     `json:"node"`
 	NodeUID string     `json:"nodeUID"`
+	// Choice is the names and the selector that the run was given.
+	Choice string `json:"choice"`
 	// These are as they were before the turn.
 	Address      string              `json:"address,omitempty"`
 	BootID       string              `json:"bootID,omitempty"`

@@ -17,7 +17,7 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/workload"
 )
 
-// operatorLag is the time that a controller which cannot be read gets to make a replacement.
+// operatorLag is the time that a controller which cannot be read gets to replace a pod that has gone.
 const operatorLag = 10 * time.Second
 
 // SlowReplacement is the hint for a wait on a workload's new pod that has timed out.
@@ -52,13 +52,17 @@ type Keeper struct {
 // state is what the run has done to one workload.
 type state struct {
 	// leaving are the pods that have been evicted or are about to be, whatever a list still says of them.
-	leaving map[types.UID]bool
+	leaving map[types.UID]departure
+	// lastLeaving is the latest moment at which one of those is known to have been there still.
+	lastLeaving time.Time
 	// held are those that were last told to wait.
-	held        map[types.UID]bool
-	lastEvicted time.Time
+	held map[types.UID]bool
 	// surging is the pod that is out of its ReplicaSet. There is one at a time.
 	surging *corev1.Pod
 }
+
+// departure is a pod's. Only one that its kubelet confirms ever takes the pod off the list.
+type departure struct{ isConfirmed bool }
 
 // New counts what it lets go in the tally.
 func New(client kubernetes.Interface, plan Plan, tally *Tally) *Keeper {
@@ -71,7 +75,7 @@ func New(client kubernetes.Interface, plan Plan, tally *Tally) *Keeper {
 // stateOf needs the mutex.
 func (k *Keeper) stateOf(ref workload.Ref) *state {
 	if k.states[ref] == nil {
-		k.states[ref] = &state{leaving: map[types.UID]bool{}, held: map[types.UID]bool{}}
+		k.states[ref] = &state{leaving: map[types.UID]departure{}, held: map[types.UID]bool{}}
 	}
 	return k.states[ref]
 }
@@ -90,7 +94,8 @@ func (k *Keeper) Ask(ctx context.Context, pod *corev1.Pod, confirms bool) (waiti
 	}
 	k.stateOf(ref).held[pod.UID] = waitingFor != "" || err != nil && k.stateOf(ref).held[pod.UID]
 	if waitingFor == "" && err == nil {
-		k.stateOf(ref).leaving[pod.UID] = true
+		k.stateOf(ref).leaving[pod.UID] = departure{isConfirmed: confirms}
+		k.stateOf(ref).lastLeaving = time.Now()
 	}
 	return waitingFor, err
 }
@@ -104,7 +109,7 @@ func (k *Keeper) Tell(pod *corev1.Pod, evicted bool) {
 		delete(s.leaving, pod.UID)
 		return
 	}
-	s.lastEvicted = time.Now()
+	s.lastLeaving = time.Now()
 	wasSurged := s.isSurging(pod)
 	if wasSurged {
 		s.surging = nil
@@ -161,7 +166,7 @@ func (k *Keeper) askOfApp(ctx context.Context, pod *corev1.Pod, confirms bool) (
 	if now == nil {
 		return "", nil
 	}
-	pods := slices.DeleteFunc(slices.Clone(all), func(p *corev1.Pod) bool { return s.leaving[p.UID] })
+	pods, isStranded := s.withoutLeaving(all)
 	if waitingFor, isSurge, err := k.askOfSurge(ctx, now, pods); isSurge {
 		return waitingFor, err
 	}
@@ -169,12 +174,30 @@ func (k *Keeper) askOfApp(ctx context.Context, pod *corev1.Pod, confirms bool) (
 	if !isLast || !mayBeShort || !k.hasCausedReplacement(s, all) {
 		return "", nil
 	}
-	missing, err := k.missingReplacement(ctx, ref, pods, confirms)
+	// Of a pod that an earlier run has evicted, only this node's kubelet can tell.
+	isStranded = isStranded || len(s.leaving) == 0 && !confirms
+	missing, err := k.missingReplacement(ctx, ref, pods, isStranded)
 	if missing == "" {
 		return "", err
 	}
 	const words = "a Ready replacement in %s before evicting %s, its last Ready pod (%s)"
 	return fmt.Sprintf(words, ref, pod.Name, missing), err
+}
+
+// withoutLeaving also says whether a pod that leaves is stranded: listed, with no kubelet to say that it has gone.
+// It notes the time if another is still listed, since many controllers replace a pod only once it has gone.
+func (s *state) withoutLeaving(all []*corev1.Pod) (staying []*corev1.Pod, isStranded bool) {
+	for _, pod := range all {
+		switch departure, isLeaving := s.leaving[pod.UID]; {
+		case !isLeaving:
+			staying = append(staying, pod)
+		case departure.isConfirmed:
+			s.lastLeaving = time.Now()
+		default:
+			isStranded = true
+		}
+	}
+	return staying, isStranded
 }
 
 func (k *Keeper) hasCausedReplacement(s *state, pods []*corev1.Pod) bool {
@@ -184,19 +207,19 @@ func (k *Keeper) hasCausedReplacement(s *state, pods []*corev1.Pod) bool {
 	})
 }
 
-// missingReplacement says how far a replacement has got, or gives "" if none is on its way. Without a
-// kubelet's word that the old pod has gone, a StatefulSet makes none.
+// missingReplacement says how far a replacement has got, or gives "" if none is on its way. A StatefulSet
+// makes none for a stranded pod.
 func (k *Keeper) missingReplacement(
-	ctx context.Context, ref workload.Ref, pods []*corev1.Pod, confirms bool,
+	ctx context.Context, ref workload.Ref, pods []*corev1.Pod, isStranded bool,
 ) (string, error) {
 	if progress := startingPod(pods, k.plan.Homeless[ref]); progress != "" {
 		return progress, nil
 	}
-	if slices.ContainsFunc(pods, workload.IsStarting) || !confirms && ref.Kind == workload.StatefulSet {
+	if slices.ContainsFunc(pods, workload.IsStarting) || isStranded && ref.Kind == workload.StatefulSet {
 		return "", nil
 	}
 	wanted, known, err := k.reader.Wanted(ctx, ref)
-	mayStillCome := !known && time.Since(k.stateOf(ref).lastEvicted) < operatorLag
+	mayStillCome := !known && time.Since(k.stateOf(ref).lastLeaving) < operatorLag
 	if mayStillCome || wanted > workload.Count(pods, drain.IsServing) {
 		return notMadeYet, err
 	}

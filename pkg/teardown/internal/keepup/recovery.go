@@ -10,10 +10,24 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/workload"
 )
 
+// Room is what the end of a node's turn has given back to the cluster.
+type Room int
+
+// The kinds of room.
+const (
+	NoRoom Room = iota
+	AnotherNode
+	SameNode
+)
+
+func (r Room) leavesHomeless(w workload.Strength) bool {
+	return w.Homeless && (r == NoRoom || r == AnotherNode && w.Tied)
+}
+
 // Unrecovered completes "waiting for" with the workloads that have fewer Ready pods than before, and have
-// more on the way. It gives "" if none has. A Pending pod of a homeless one counts only if withHomeless is set.
+// more on the way. It gives "" if none has. A Pending pod of a homeless one counts only if there is room for it now.
 func Unrecovered(
-	ctx context.Context, client kubernetes.Interface, before []workload.Strength, withHomeless bool,
+	ctx context.Context, client kubernetes.Interface, before []workload.Strength, room Room,
 ) (string, error) {
 	reader := workload.NewReader(client)
 	var waits []string
@@ -30,7 +44,7 @@ func Unrecovered(
 		if err != nil {
 			return "", err
 		}
-		progress := startingPod(pods, was.Homeless && !withHomeless)
+		progress := startingPod(pods, room.leavesHomeless(was))
 		if starting := workload.Count(pods, workload.IsStarting); starting == 0 && wanted > ready {
 			progress = notMadeYet
 		}

@@ -1,9 +1,11 @@
 package kube
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -53,8 +55,20 @@ func (a API) Uncordon(ctx context.Context, name, uid string) error {
 
 func (a API) setUnschedulable(ctx context.Context, name, uid string, value bool) error {
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"unschedulable":%t}}`, uid, value)
-	_, err := a.Client.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	options := metav1.PatchOptions{FieldManager: fieldManager}
+	_, err := a.Client.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, options)
 	return err
+}
+
+// fieldManager is the name under which the API server records a cordon of Belay's.
+const fieldManager = "kubectl-teardown"
+
+// IsCordonedByAnother goes by the API server's record of who has set the field.
+func IsCordonedByAnother(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		ownsIt := entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:unschedulable"`))
+		return node.Spec.Unschedulable && ownsIt && entry.Manager != fieldManager
+	})
 }
 
 // EditMarks saves what edit does to a Node's labels and taints. The taints are one list, which the

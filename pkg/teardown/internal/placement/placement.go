@@ -145,3 +145,9 @@ func Reaches(node *corev1.Node, volume *corev1.PersistentVolume) bool {
 	matches, _ := scheduling.MatchNodeSelectorTerms(node, volume.Spec.NodeAffinity.Required)
 	return matches
 }
+
+// ToleratesCordon says that a pod with these tolerations can be scheduled to a cordoned node.
+func ToleratesCordon(tolerations []corev1.Toleration) bool {
+	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+	return scheduling.TolerationsTolerateTaint(logr.Discard(), tolerations, &cordon, false)
+}

@@ -18,6 +18,8 @@ import (
 // Eviction is the pods that leave some nodes together, and the cluster that they leave them in.
 type Eviction struct {
 	Policy model.Policy
+	// StopsMachines says that the pods which a drain leaves are stopped too.
+	StopsMachines bool
 	// Going have their Nodes. Remaining are the cluster's others.
 	Going     []inventory.Node
 	Remaining []*corev1.Node
@@ -33,6 +35,8 @@ type Costs struct {
 	Warnings []model.Warning
 	// Homeless are the workloads that keep a Pending pod.
 	Homeless map[workload.Ref]bool
+	// Tied are those of them whose pod has a claim on its node.
+	Tied map[workload.Ref]bool
 	// Surgeable has the Deployments that --surge may act on. It is true for one whose budget needs that for each pod.
 	Surgeable map[workload.Ref]bool
 	// Surged are the pods that are expected to be.
@@ -57,7 +61,9 @@ func (e Eviction) Pods() []*corev1.Pod {
 
 // Costs is a forecast: it knows no more of the scheduler than package placement does.
 func (e Eviction) Costs() Costs {
-	costs := Costs{Homeless: map[workload.Ref]bool{}, Surgeable: map[workload.Ref]bool{}}
+	costs := Costs{
+		Homeless: map[workload.Ref]bool{}, Tied: map[workload.Ref]bool{}, Surgeable: map[workload.Ref]bool{},
+	}
 	pending := e.pending()
 	groups := workload.Group(ToPlace(e.Pods()))
 	for _, ref := range workload.Sorted(groups) {
@@ -70,12 +76,38 @@ func (e Eviction) Costs() Costs {
 			}
 			if why, isPending := pending[p]; isPending {
 				costs.Homeless[ref] = true
+				costs.Tied[ref] = costs.Tied[ref] || why.isTied
 				message := "the replacement of " + drain.Name(p) + " will stay Pending: " + why.reason
 				costs.warn(model.WarnPending, p, drain.Name(p), message, why.hint)
 			}
 		}
 	}
+	if e.StopsMachines {
+		e.addDaemonOutages(&costs)
+	}
 	return costs
+}
+
+// addDaemonOutages warns of each DaemonSet that is Ready on none of the nodes that stay, as an ingress may be.
+func (e Eviction) addDaemonOutages(costs *Costs) {
+	var pods []*corev1.Pod
+	for _, n := range e.Going {
+		pods = append(pods, ReadyDaemons(n.Pods)...)
+	}
+	groups := workload.Group(pods)
+	for _, ref := range workload.Sorted(groups) {
+		if len(e.Census[ref]) > 0 && len(e.Census.Outside(ref, inventory.Names(e.Going))) == 0 {
+			message := ref.String() + " will have no Ready pod, since it has none on a node that stays"
+			costs.warn(model.WarnOutage, groups[ref][0], ref.Object(), message, "have it run on another node first")
+		}
+	}
+}
+
+// ReadyDaemons gives the Ready pods of DaemonSets.
+func ReadyDaemons(pods []*corev1.Pod) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(p *corev1.Pod) bool {
+		return drain.ControllerKind(p) != workload.DaemonSet || !drain.IsServing(p)
+	})
 }
 
 func (c *Costs) warn(code model.WarningCode, p *corev1.Pod, object, message, hint string) {
@@ -83,7 +115,10 @@ func (c *Costs) warn(code model.WarningCode, p *corev1.Pod, object, message, hin
 	c.Warnings = append(c.Warnings, warning)
 }
 
-type whyPending struct{ reason, hint string }
+type whyPending struct {
+	reason, hint string
+	isTied       bool
+}
 
 func (e Eviction) pending() map[*corev1.Pod]whyPending {
 	addNode := "add a node that fits"
@@ -101,17 +136,19 @@ func (e Eviction) pending() map[*corev1.Pod]whyPending {
 		if seat := placement.SeatApart(p, e.Remaining, append(e.staying(ref), taken[ref]...)); seat != nil {
 			taken[ref] = append(taken[ref], seat)
 		} else {
-			pending[p] = whyPending{"its anti-affinity leaves it no node", addNode}
+			pending[p] = whyPending{reason: "its anti-affinity leaves it no node", hint: addNode}
 		}
 	}
 	for _, homeless := range placement.Place(pods, e.Remaining, e.Usage) {
-		pending[homeless.Pod] = whyPending{"it fits no other node (" + homeless.Reason + ")", addNode}
+		pending[homeless.Pod] = whyPending{reason: "it fits no other node (" + homeless.Reason + ")", hint: addNode}
 	}
 	for _, n := range e.Going {
 		for _, volume := range n.LocalVolumes(e.Volumes, e.Remaining) {
 			claim := drain.ClaimOf(volume)
 			why := whyPending{
-				"its claim " + claim + " is tied to " + n.Name, "bring the node back, or give the pod another claim",
+				reason: "its claim " + claim + " is tied to " + n.Name,
+				hint:   "bring the node back, or give the pod another claim",
+				isTied: true,
 			}
 			for _, p := range n.Pods {
 				if volume.Spec.NodeAffinity != nil && slices.Contains(drain.Claims(p), claim) {

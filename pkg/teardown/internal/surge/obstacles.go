@@ -20,6 +20,7 @@ import (
 	podresource "k8s.io/component-helpers/resource"
 
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/drain"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/placement"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/workload"
 )
 
@@ -108,6 +109,8 @@ func ofSpec(d *appsv1.Deployment) string {
 		return "it is rolling out"
 	case d.Spec.Template.Spec.NodeName != "":
 		return "it names its node"
+	case placement.ToleratesCordon(d.Spec.Template.Spec.Tolerations):
+		return "it tolerates the cordon, so its new pod may land on the same node"
 	}
 	return ""
 }

@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/drain"
 )
@@ -19,6 +20,7 @@ const (
 	Deployment  = "Deployment"
 	ReplicaSet  = "ReplicaSet"
 	StatefulSet = "StatefulSet"
+	DaemonSet   = "DaemonSet"
 	Job         = "Job"
 	// Pod is the kind of a pod that has no controller.
 	Pod = "Pod"
@@ -50,6 +52,11 @@ func Of(pod *corev1.Pod) Ref {
 	owner := metav1.GetControllerOf(pod)
 	if owner == nil || drain.IsMirror(pod) {
 		return Ref{Pod, pod.Namespace, pod.Name}
+	}
+	// OpenKruise, for one, has a StatefulSet of its own.
+	kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
+	if slices.Contains([]string{Deployment, ReplicaSet, StatefulSet}, kind.Kind) && kind.Group != appsv1.GroupName {
+		return Ref{kind.String(), pod.Namespace, owner.Name}
 	}
 	name, hasHash := strings.CutSuffix(owner.Name, "-"+pod.Labels[HashLabel])
 	if owner.Kind == ReplicaSet && hasHash {
@@ -89,11 +96,13 @@ func (c Census) Outside(ref Ref, nodes []string) []string {
 	return slices.DeleteFunc(slices.Clone(c[ref]), func(node string) bool { return slices.Contains(nodes, node) })
 }
 
-// Strength is how many Ready pods a workload had. Homeless says that it was expected to keep a Pending one.
+// Strength is how many Ready pods a workload had. Homeless says that it was expected to keep a Pending one,
+// and Tied that no other node could ever take that pod.
 type Strength struct {
 	Ref
 	Ready    int  `json:"ready"`
 	Homeless bool `json:"homeless,omitempty"`
+	Tied     bool `json:"tied,omitempty"`
 }
 
 // IsRunningJob is true of a Job's pod that has work left.

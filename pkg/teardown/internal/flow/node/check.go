@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/flow"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/inventory"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/journal"
@@ -31,6 +33,9 @@ func (r *rotation) check(ctx context.Context, name string) error {
 	blockers := decision.Plan.Blockers
 	if len(blockers) == 0 {
 		blockers = r.otherNode(name, now)
+	}
+	if len(blockers) == 0 && !r.runner.Pace.Unreviewed {
+		blockers = r.newLosses(decision.Plan.Allowed)
 	}
 	if len(blockers) == 0 {
 		blockers = flow.Claim(ctx, decision, logins)
@@ -78,8 +83,29 @@ func (r *rotation) otherNode(name string, now *Flow) []model.Blocker {
 	switch {
 	case now.Cluster.UID != r.Cluster.UID, len(present) == 0, present[0].Object.UID != was.Object.UID:
 		return rules.Changed(name, name, name+" has gone, or is another Node of the same name")
+	case !r.stillChooses(present[0]):
+		return rules.Changed(name, name, "the selector has ceased to choose "+name)
 	case !slices.Equal(now.alone(present[0]).stepsOf(present[0]), r.alone(was).stepsOf(was)):
 		return rules.Changed(name, name, name+" has come to need other steps")
+	}
+	return nil
+}
+
+// stillChooses lets an operator spare a node, by taking its label off before its turn.
+func (r *rotation) stillChooses(n inventory.Node) bool {
+	if r.request.Selector == nil || slices.Contains(r.request.Names, n.Name) || r.Turns.hasBegun(n) {
+		return true
+	}
+	return r.request.Selector.Matches(labels.Set(n.Object.Labels))
+}
+
+// newLosses refuses what --allow would accept, but the plan did not show. Each turn changes which pods lack room.
+func (r *rotation) newLosses(allowed []model.Blocker) []model.Blocker {
+	for _, loss := range allowed {
+		isSame := func(shown model.Blocker) bool { return shown.Code == loss.Code && shown.Object == loss.Object }
+		if loss.Code != model.NoCapacity && !slices.ContainsFunc(r.decision.Plan.Allowed, isSame) {
+			return rules.Changed(loss.Node, loss.Object, "it would now also accept "+string(loss.Code)+": "+loss.Message)
+		}
 	}
 	return nil
 }

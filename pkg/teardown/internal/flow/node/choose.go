@@ -27,7 +27,7 @@ func (f *Flow) readNodes(ctx context.Context) error {
 		}
 		n := inventory.Node{Name: name, Object: byName[name]}
 		n.Recorded = n.HasObject() && f.Records[name].NodeUID == string(n.Object.UID)
-		if !f.Turns.setAside(n) {
+		if !f.setAside(n) {
 			f.Nodes = append(f.Nodes, n)
 		}
 	}

@@ -89,6 +89,7 @@ func (s Snapshot) nodesBlockers(costs rules.Costs) []model.Blocker {
 
 func (s Snapshot) nodeBlockers(n inventory.Node) []model.Blocker {
 	_, wasTornDown := s.Records[n.Name]
+	wasTornDown = wasTornDown && !s.wasDeletedMidTurn(n)
 	switch {
 	case !n.HasObject() && (wasTornDown || s.Policy.IgnoreNotFound):
 		return nil

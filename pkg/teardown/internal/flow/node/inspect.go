@@ -127,7 +127,7 @@ func (f *Flow) connect(ctx context.Context) (err error) {
 		return err
 	}
 	f.Cluster = f.api.ReadCluster(ctx, uid)
-	f.Turns.Recorded = journal.ReadTurns(uid, f.Goal)
+	f.Turns.Recorded = recordedTurns(uid, f.request)
 	if f.Goal.Removes() {
 		f.Records = journal.ReadNodes(uid)
 	}

@@ -33,8 +33,19 @@ func throughSilence(waitingFor string, err error) (string, error) {
 
 // runCommand has the user's command replace the machine, unless the node is back already. A Node that returns
 // meanwhile gets its taints at once, before the pods that they keep off can land.
-func (r *rotation) runCommand(ctx context.Context, turn *journal.Turn, outcome *model.Outcome) error {
-	if returned, _ := r.namesake(ctx, turn); returned != nil {
+func (r *rotation) runCommand(
+	ctx context.Context, turn *journal.Turn, outcome *model.Outcome, report await.Report,
+) error {
+	var isBack bool
+	err := await.Until(ctx, report, func(ctx context.Context) (string, error) {
+		nodes, err := r.newNodes(ctx, turn)
+		isBack = slices.ContainsFunc(nodes, func(n inventory.Node) bool { return isSuccessor(n, turn) })
+		return throughSilence("", err)
+	})
+	if err != nil {
+		return err
+	}
+	if isBack {
 		return r.record(turn, journal.StageAway)
 	}
 	watching, stopWatching := context.WithCancel(ctx)
@@ -47,13 +58,30 @@ func (r *rotation) runCommand(ctx context.Context, turn *journal.Turn, outcome *
 			}
 		}
 	})
-	err := r.request.Then(ctx, turn.Node, turn.Address)
+	err = r.request.Then(ctx, turn.Node, turn.Address)
 	stopWatching()
 	watcher.Wait()
 	if err != nil {
 		return err
 	}
 	return r.record(turn, journal.StageAway)
+}
+
+// newNodes gives those that have joined since the turn began.
+func (r *rotation) newNodes(ctx context.Context, turn *journal.Turn) ([]inventory.Node, error) {
+	all, err := kube.ListAll[*corev1.Node](ctx, r.latest.api.Client.CoreV1().Nodes().List)
+	var nodes []inventory.Node
+	for _, node := range all {
+		if !slices.Contains(turn.Known, string(node.UID)) {
+			nodes = append(nodes, inventory.Node{Name: node.Name, Object: node})
+		}
+	}
+	return nodes, err
+}
+
+// isSuccessor says that a command for the turn's name and address would act on this new Node.
+func isSuccessor(n inventory.Node, turn *journal.Turn) bool {
+	return n.Name == turn.Node || turn.Address != "" && n.InternalIP() == turn.Address
 }
 
 // namesake gives the new Node of the turn's name, or nil.
@@ -112,29 +140,46 @@ func (r *rotation) missingAfterReboot(ctx context.Context, turn *journal.Turn) (
 	return "", nil
 }
 
-// missingReplacement prefers a Node of the same name. Any other that is new and Ready will do.
+// missingReplacement prefers a Node of the same name. Any other that is new, and can do the old one's work, will do.
 func (r *rotation) missingReplacement(ctx context.Context, turn *journal.Turn, outcome *model.Outcome) (string, error) {
-	nodes, err := kube.ListAll[*corev1.Node](ctx, r.latest.api.Client.CoreV1().Nodes().List)
+	nodes, err := r.newNodes(ctx, turn)
 	if err != nil {
 		return "", err
 	}
-	isKnown := func(node *corev1.Node) bool { return slices.Contains(turn.Known, string(node.UID)) }
-	nodes = slices.DeleteFunc(nodes, isKnown)
-	if at := slices.IndexFunc(nodes, func(node *corev1.Node) bool { return node.Name == turn.Node }); at >= 0 {
+	if at := slices.Index(inventory.Names(nodes), turn.Node); at >= 0 {
 		nodes = nodes[at : at+1]
-		if err := r.restore(ctx, turn, nodes[0], outcome); err != nil {
+		if err := r.restore(ctx, turn, nodes[0].Object, outcome); err != nil {
 			return fmt.Sprintf("the new Node to take its labels and taints (%v)", err), nil
 		}
 	}
-	if len(nodes) == 0 {
-		return "a new Node", nil
+	missing := "a new Node"
+	for _, n := range nodes {
+		lack := lackOf(n, turn)
+		if lack == "" {
+			outcome.Replacement = n.Name
+			return "", nil
+		}
+		missing = "the new Node " + n.Name + " to be " + lack
 	}
-	at := slices.IndexFunc(nodes, drain.IsReady)
-	if at < 0 {
-		return "the new Node " + nodes[0].Name + " to be Ready", nil
+	return missing, nil
+}
+
+// lackOf says what a new Node has yet to be, to replace the turn's. Both are judged by their labels alone.
+func lackOf(n inventory.Node, turn *journal.Turn) string {
+	old := inventory.Node{Object: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: turn.Labels}}}
+	switch {
+	case !drain.IsReady(n.Object):
+		return "Ready"
+	case old.IsControlPlane() && !n.IsControlPlane():
+		return "a control plane"
+	case n.Name == turn.Node:
+		return ""
+	case n.IsControlPlane() && !turn.ControlPlane:
+		return "a worker"
+	case n.Object.Spec.Unschedulable && !turn.Cordoned:
+		return "schedulable"
 	}
-	outcome.Replacement = nodes[at].Name
-	return "", nil
+	return ""
 }
 
 // missingMember keeps the next control plane's check from refusing an etcd that is only catching up.
@@ -150,8 +195,11 @@ func (r *rotation) missingMember(ctx context.Context) string {
 	}
 	before, _ := planes.Etcd.Voters()
 	healthy, down := now.Voters()
-	if len(healthy) >= len(before) || len(down) == 0 {
+	if len(healthy) >= len(before) {
 		return ""
+	}
+	if len(down) == 0 {
+		return fmt.Sprintf("etcd to have %d healthy voters again", len(before))
 	}
 	return "the etcd member " + down[0].String() + " to be healthy"
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -11,6 +12,7 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/flow"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/inventory"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/journal"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/kube"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/step"
 )
@@ -27,6 +29,24 @@ type Turns struct {
 	ControlPlanes map[string]ControlPlanes
 	// HasCommand says that the user has given one to replace a machine.
 	HasCommand bool
+}
+
+// choiceOf is the same for a command and its rerun.
+func choiceOf(request model.Request) string {
+	words := slices.Compact(slices.Sorted(slices.Values(request.Names)))
+	if request.Selector != nil {
+		words = append(words, "-l", request.Selector.String())
+	}
+	return strings.Join(words, " ")
+}
+
+// recordedTurns leaves out the reboots that a run for other nodes has finished: this command asks for new ones.
+func recordedTurns(cluster string, request model.Request) map[string]journal.Turn {
+	turns := journal.ReadTurns(cluster, request.Goal)
+	maps.DeleteFunc(turns, func(_ string, turn journal.Turn) bool {
+		return turn.Goal == model.GoalReboot && turn.Stage == journal.StageDone && turn.Choice != choiceOf(request)
+	})
+	return turns
 }
 
 // chooseAmongTurns mends a selector's choice: a node that is being replaced is still chosen, and no replacement is.
@@ -46,7 +66,8 @@ func (t Turns) chooseAmongTurns(names []string, byName map[string]*corev1.Node, 
 }
 
 // setAside says whether an earlier run has left no drain to do for the node, and notes its turn if so.
-func (t *Turns) setAside(n inventory.Node) bool {
+func (s *Snapshot) setAside(n inventory.Node) bool {
+	t := &s.Turns
 	turn, isRecorded := t.Recorded[n.Name]
 	isSame := n.HasObject() && string(n.Object.UID) == turn.NodeUID
 	switch {
@@ -54,14 +75,23 @@ func (t *Turns) setAside(n inventory.Node) bool {
 		return false
 	case turn.Stage == journal.StageDone:
 		t.Done = append(t.Done, turn)
+	case s.wasDeletedMidTurn(n):
+		return false
 	case turn.Goal == model.GoalReplace:
 		t.Away = append(t.Away, turn)
 	case turn.Stage == journal.StageAway && !missedItsReboot(n, turn):
+		turn.Cordoned = turn.Cordoned || kube.IsCordonedByAnother(n.Object)
 		t.Away = append(t.Away, turn)
 	default:
 		return false
 	}
 	return true
+}
+
+// wasDeletedMidTurn says that somebody else has deleted the Node, so that its machine may never have been cleaned.
+func (s Snapshot) wasDeletedMidTurn(n inventory.Node) bool {
+	turn := s.Turns.Recorded[n.Name]
+	return !n.HasObject() && turn.Stage == journal.StageBegun && s.Records[n.Name].NodeUID != turn.NodeUID
 }
 
 // missedItsReboot is taken to be so until the machine has been asked. After that, only its own word counts.
@@ -73,7 +103,7 @@ func missedItsReboot(n inventory.Node, turn journal.Turn) bool {
 // readTurns follows the reading of the machines.
 func (f *Flow) readTurns(ctx context.Context) error {
 	f.Nodes = slices.DeleteFunc(f.Nodes, func(n inventory.Node) bool {
-		isAside := f.Turns.setAside(n)
+		isAside := f.setAside(n)
 		if isAside {
 			f.Remaining = append(f.Remaining, n.Object)
 		}
@@ -189,7 +219,8 @@ func planOfTurn(turn journal.Turn) model.NodePlan {
 
 // wasCordoned says that the node's cordon is not of this run's making, or of an unfinished one's.
 func (s Snapshot) wasCordoned(n inventory.Node) bool {
-	return n.Object.Spec.Unschedulable && (!s.Turns.hasBegun(n) || s.Turns.Recorded[n.Name].Cordoned)
+	isOwn := s.Turns.hasBegun(n) && !s.Turns.Recorded[n.Name].Cordoned && !kube.IsCordonedByAnother(n.Object)
+	return n.Object.Spec.Unschedulable && !isOwn
 }
 
 // returnTasks follow the drain or the teardown. Each has a timeout of its own.

@@ -72,7 +72,7 @@ func (r *rotation) act(ctx context.Context, node string, current model.Step) err
 		}
 		return r.reboot(ctx, turn, report)
 	case model.StepThen:
-		return r.runCommand(ctx, turn, outcome)
+		return r.runCommand(ctx, turn, outcome, report)
 	case model.StepAwaitNode:
 		return r.awaitNode(ctx, turn, outcome, report)
 	case model.StepUncordon:
@@ -86,6 +86,7 @@ func (r *rotation) act(ctx context.Context, node string, current model.Step) err
 
 func (r *rotation) record(turn *journal.Turn, stage journal.Stage) error {
 	turn.Stage = stage
+	turn.Choice = choiceOf(r.request)
 	if err := journal.WriteTurn(r.Cluster.UID, *turn); err != nil {
 		return fmt.Errorf("this workstation cannot record how far the run has got: %w", err)
 	}
@@ -134,13 +135,17 @@ func (r *rotation) uncordon(ctx context.Context, turn *journal.Turn, outcome *mo
 
 func (r *rotation) awaitWorkloads(ctx context.Context, turn *journal.Turn, report await.Report) error {
 	outcome := step.OutcomeOf(r.runner.Summary, turn.Node)
-	// A pod that is tied to the node can start once that takes pods again.
-	isBack := r.Goal == model.GoalReboot && !turn.Cordoned || outcome.Replacement == turn.Node
+	room := keepup.NoRoom
+	if r.Goal == model.GoalReboot && !turn.Cordoned || outcome.Replacement == turn.Node {
+		room = keepup.SameNode
+	} else if outcome.Replacement != "" {
+		room = keepup.AnotherNode
+	}
 	err := await.Until(ctx, report, func(ctx context.Context) (string, error) {
 		if r.Policy.IgnoreReplacements {
 			return "", nil
 		}
-		return throughSilence(keepup.Unrecovered(ctx, r.latest.api.Client, turn.Workloads, isBack))
+		return throughSilence(keepup.Unrecovered(ctx, r.latest.api.Client, turn.Workloads, room))
 	})
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil {
 		return &model.HintError{Err: err, Hint: keepup.SlowReplacement}

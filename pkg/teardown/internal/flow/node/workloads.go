@@ -21,7 +21,7 @@ import (
 
 // readOtherPods keeps sums and not pods, so that a large cluster fits in memory.
 func (f *Flow) readOtherPods(ctx context.Context, pods []*corev1.Pod) error {
-	if len(rules.ToPlace(pods)) == 0 && !f.Goal.TakesTurns() {
+	if len(rules.ToPlace(pods)) == 0 && len(rules.ReadyDaemons(pods)) == 0 && !f.Goal.TakesTurns() {
 		return nil
 	}
 	err := kubeapi.EachItem(ctx, f.api.Client.CoreV1().Pods("").List, func(p *corev1.Pod) {
@@ -70,7 +70,7 @@ func surgeNeeds(namespaces []string) []kube.Need {
 
 func (s Snapshot) eviction() rules.Eviction {
 	return rules.Eviction{
-		Policy: s.Policy, Going: s.present(), Remaining: s.Remaining,
+		Policy: s.Policy, StopsMachines: s.Goal != model.GoalDrain, Going: s.present(), Remaining: s.Remaining,
 		Usage: s.Usage, Census: s.Census, Budgets: s.Budgets, Volumes: s.Volumes, Obstacles: s.Obstacles,
 	}
 }
@@ -125,12 +125,13 @@ func (s Snapshot) cordonedSince() (since time.Time) {
 // strengths are those of the workloads that the node's turn disturbs. A DaemonSet's pod returns only with its node.
 func (s Snapshot) strengths(n inventory.Node) []workload.Strength {
 	var strengths []workload.Strength
-	homeless := s.eviction().Costs().Homeless
+	costs := s.eviction().Costs()
 	groups := workload.Group(n.Pods)
 	for _, ref := range workload.Sorted(groups) {
 		returns := s.Goal == model.GoalReboot || len(rules.ToPlace(groups[ref])) > 0
 		if ready := len(s.Census[ref]); ready > 0 && returns {
-			strengths = append(strengths, workload.Strength{Ref: ref, Ready: ready, Homeless: homeless[ref]})
+			strength := workload.Strength{Ref: ref, Ready: ready, Homeless: costs.Homeless[ref], Tied: costs.Tied[ref]}
+			strengths = append(strengths, strength)
 		}
 	}
 	return strengths
