@@ -64,7 +64,7 @@ func (s *Scope) admitted(tunnelled []*cluster) proxy {
 
 func refuseShared(_ context.Context, _, address string) (net.Conn, error) {
 	return nil, fmt.Errorf("%s is the address of several clusters, behind different bastions; "+
-		"give this tool the file of --flatten, or choose one with --context NAME --single-context", address)
+		"give this tool the file of --flatten --login-all, or choose one with --context NAME --single-context", address)
 }
 
 // couldPassFor says whether a client of the twin might accept this cluster's server. If not, TLS keeps them apart.

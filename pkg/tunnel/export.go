@@ -78,19 +78,6 @@ func (s *Scope) Export(path string) error {
 	return safefile.Replace(path, nil, content)
 }
 
-// keepChoices keeps a restart from moving an IDE, or a shell, to another cluster.
-func (s *Scope) keepChoices(config, earlier *clientcmdapi.Config) {
-	if config.Contexts[earlier.CurrentContext] != nil && !s.options.Named.Context {
-		config.CurrentContext = earlier.CurrentContext
-	}
-	for name, context := range config.Contexts {
-		named := name == s.options.Target.Name && s.options.Named.Namespace
-		if before := earlier.Contexts[name]; before != nil && !named {
-			context.Namespace = before.Namespace
-		}
-	}
-}
-
 // readExported gives an empty configuration where there is no file.
 func readExported(path string) (*clientcmdapi.Config, error) {
 	info, err := os.Lstat(path)

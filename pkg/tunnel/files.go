@@ -24,6 +24,7 @@ const (
 	lockSuffix     = ".held"
 	scopesFolder   = "scopes"
 	keptFolder     = "kept"
+	lastingPrefix  = "serve-"
 )
 
 // summary tells a plugin inside the scope, or a later sweep, what the scope is.
@@ -96,7 +97,7 @@ func (s *Scope) name() string {
 		identity = append(identity, s.summary.Context)
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", identity))
-	return fmt.Sprintf("serve-%x", sum[:4])
+	return fmt.Sprintf("%s%x", lastingPrefix, sum[:4])
 }
 
 func randomName() string { return strings.ToLower(rand.Text()[:12]) }
@@ -133,9 +134,12 @@ func (s *Scope) writeFilesIn(makeFolder func(name string) (string, error)) error
 	} else if err != nil {
 		return err
 	}
-	err = os.WriteFile(files.summary(), encoded, 0o600)
+	overlay, err := s.overlayWithChoices(files)
 	if err == nil {
-		err = os.WriteFile(files.overlay(), s.summary.Overlay, 0o600)
+		err = os.WriteFile(files.summary(), encoded, 0o600)
+	}
+	if err == nil {
+		err = os.WriteFile(files.overlay(), overlay, 0o600)
 	}
 	if err != nil {
 		files.remove()
@@ -171,6 +175,7 @@ func (f scopeFiles) retire(written []byte) (kept string, err error) {
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return "", err
 	}
+	_ = f.saveChoices() // a full disk must not keep the credentials on it
 	if holdsMoreThanChoices(written, now) {
 		folder := filepath.Join(string(f), "..", "..", keptFolder)
 		if err := os.MkdirAll(folder, 0o700); err != nil {

@@ -22,6 +22,8 @@ import (
 var (
 	ErrLocalPort     = errors.New("cannot listen on the local port")
 	ErrDuplicateName = errors.New("another forward has the same NAME")
+	// ErrUnnamedContext keeps a restart of a lasting scope from leading the same port into another cluster.
+	ErrUnnamedContext = errors.New("its local port would follow your current context from one run to the next")
 )
 
 // TargetError is a forward, or an allowed host, that cannot be reached.
@@ -77,11 +79,18 @@ func (s *Scope) listenForForwards() error {
 
 func (s *Scope) listenForForward(f Forward) (address string, err error) {
 	serve := s.carry(s.connector(f), func(err error) error { return s.blame(f, err) })
+	mayMove := !s.options.Named.Context && len(s.options.Target.Siblings()) > 0
+	if f.localPort != 0 && s.options.Lasting && mayMove {
+		return "", ErrUnnamedContext
+	}
 	if f.localPort != 0 || !s.options.Lasting {
 		return s.listeners.listen(f.localPort, serve)
 	}
 	key := s.clusters[0].key()
 	key.Forward = f.String()
+	if !f.ToHost() {
+		key.Namespace = s.podTarget(f).Namespace
+	}
 	return s.listenAgain(key, serve)
 }
 

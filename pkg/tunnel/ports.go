@@ -34,6 +34,8 @@ type portKey struct {
 	File    string `json:"file"`
 	Cluster string `json:"cluster"`
 	Forward string `json:"forward,omitempty"`
+	// Namespace is that of a forward to a pod.
+	Namespace string `json:"namespace,omitempty"`
 }
 
 // candidates gives every port of a range, from one that depends only on the key.

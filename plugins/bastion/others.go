@@ -29,6 +29,10 @@ func (p *plugin) findOthers(plan *plan, wants wants) error {
 	}
 	for _, target := range plan.Target.Siblings() {
 		asked := p.tunnel.loginAll || slices.Contains(p.tunnel.logins, target.Name)
+		// The file of --flatten is often handed to another tool, so it has no credential that was not asked for.
+		if p.tunnel.flatten && !wants.serving && !asked {
+			continue
+		}
 		// Even a command that stays in one context must not share kubectl's cache with another at its address.
 		if wants.oneContext && !asked && target.Address() != plan.Target.Address() {
 			continue
@@ -77,6 +81,9 @@ func (p *plan) wayToOther(target *kubeconfig.Target) (other, error) {
 	}
 	if len(way.Via) == 0 {
 		return other{}, nil
+	}
+	if p.Lasting {
+		way.Outer = nil
 	}
 	if err := checkTunnellable(target, way, true); err != nil {
 		return other{}, err

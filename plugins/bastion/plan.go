@@ -81,6 +81,9 @@ func (p *plugin) planSelected(router *route.Router, options tunnel.Options) (*pl
 	if err != nil {
 		return nil, err
 	}
+	if options.Lasting { // it may outlive the enclosing command's tunnel
+		way.Outer = nil
+	}
 	options.Target = target
 	return &plan{Options: options, router: router, way: way}, nil
 }
@@ -101,7 +104,7 @@ func (p *plugin) doWithoutBastion(plan *plan, wants wants) error {
 	switch {
 	case wants.serving && len(plan.way.Via) == 0 && othersWillDo:
 		plan.Target = plan.others[0].Target
-		plan.way = plan.others[0].way
+		plan.way = plan.others[0].way.AsSelected()
 		plan.others = plan.others[1:]
 	case wants.serving && len(plan.way.Via) == 0 && len(plan.Forwards) == 0:
 		return noBastion(plan.Target)

@@ -1,14 +1,18 @@
 package bastion
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubectl-belay/belay/internal/cause"
 	"github.com/kubectl-belay/belay/pkg/tunnel"
@@ -77,14 +81,39 @@ func (p *plugin) serve(ctx context.Context, file string) error {
 			}
 			line = exportLine("KUBECONFIG=" + file)
 		}
+		served, err := clientcmd.LoadFromFile(cmp.Or(file, scope.Overlay()))
+		if err != nil {
+			return err
+		}
+		p.warnOfServed(served, plan.Target.Name)
 		p.printServed(scope, line)
 		<-ctx.Done()
 		return nil
 	})
-	if errors.Is(err, tunnel.ErrRotatingLogin) {
+	switch {
+	case errors.Is(err, tunnel.ErrRotatingLogin):
 		return cli.Hint(err, "use kubectl bastion run, or move the user to an exec credential plugin")
+	case errors.Is(err, tunnel.ErrUnnamedContext):
+		return cli.Hint(err, "give --context NAME, or leave out the local port")
 	}
 	return err
+}
+
+// warnOfServed says what the user would not expect of the file that other shells get.
+func (p *plugin) warnOfServed(served *clientcmdapi.Config, selected string) {
+	switch served.CurrentContext {
+	case selected:
+	case "":
+		p.Err.Warning("other shells have no current context, since the one that was chosen there is not served any more")
+	default:
+		p.Err.Warning("other shells stay in context %s, as before; --context %s moves them",
+			served.CurrentContext, shellescape.Quote(selected))
+	}
+	for _, name := range slices.Sorted(maps.Keys(served.Clusters)) {
+		if served.Clusters[name].InsecureSkipTLSVerify {
+			p.Err.Warning("cluster %s is not verified, so its clients trust whoever has its port while serve is stopped", name)
+		}
+	}
 }
 
 // checkExport comes before any login, so that a mistake costs no prompt.

@@ -73,7 +73,7 @@ func TestCommandsFlagsAndValuesComplete(t *testing.T) {
 		"bastion run -- ssh-keyg":                 "ssh-keygen :4",
 		"bastion run -- helm ":                    withFiles,
 		"kubeconfig-audit pr":                     "prune :0",
-		"kubeconfig-audit --fail-on ":             "error never warning :4",
+		"kubeconfig-audit --fail-on ":             "error expiring never warning :4",
 		"kubeconfig-audit fix other --context ":   "other-admin@other :4",
 		"kubeconfig-audit fix --from ":            withFiles,
 		"kubeconfig-audit undo other ":            noFiles,

@@ -111,9 +111,20 @@ func servesAnotherShell(u *user) {
 	expect.NoError(t, serving.Signal(syscall.SIGKILL))
 	serving.Wait()
 
-	serving, again := u.serve()
-	expect.Equal(t, again, line)
+	// Neither a kill nor a stop moves that shell to another cluster.
+	for range 2 {
+		serving, again := u.serve()
+		expect.Equal(t, again, line)
+		expect.Equal(t, expect.OK(t, u.sh(line+"; kubectl config current-context")), "far")
+		expect.Contains(t, serving.Output.String(), "other shells stay in context far")
+		stop(t, serving)
+	}
+	u.write(".kube/config", contextsOf(t, entry{"down", "127.0.0.1:4", closedPort}, entry{"near", privateAddress, "gate"}))
+	serving, _ = u.serve()
+	expect.Exit(t, u.sh(line+"; kubectl config current-context"), 1)
+	expect.Contains(t, serving.Output.String(), "other shells have no current context")
 	stop(t, serving)
+	expect.Error(t, u.sh("kubectl-bastion serve -L 15432:127.0.0.1:4"), 1, "would follow your current context", "give --context NAME")
 	expect.Equal(t, expect.OK(t, u.sh("ls -A "+scopesFolder)), "")
 	expect.Error(t, u.sh("kubectl-bastion serve --single-context"), 1, "connection refused", "ssh -v")
 }

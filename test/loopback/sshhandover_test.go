@@ -96,6 +96,17 @@ func TestHandedHopAsksOnTheTerminalOutlivesCtrlCAndLeavesNothing(t *testing.T) {
 	}
 }
 
+func TestHandedHopIsNotLentTheAgent(t *testing.T) {
+	u := newUser(t)
+	all(served(onlySSHSpeaks), configured("ForwardAgent yes"))(u)
+	// This ssh records what the real one makes of a master's arguments.
+	const spy = `#!/bin/sh\n[ "$1" != -N ] || %s/ssh -G "$@" >settings\nexec %s/ssh "$@"\n`
+	expect.OK(t, u.sh(`mkdir bin; printf "$1" "$2" "$2" >bin/ssh; chmod +x bin/ssh`, spy, toolsBin))
+	u = u.with("PATH=" + strings.Join([]string{u.path("bin"), pluginsBin, toolsBin, "/usr/bin:/bin"}, ":"))
+	expect.OK(t, u.Run(t.Context(), scoped("true")...))
+	expect.Contains(t, u.read("settings"), "forwardagent no")
+}
+
 func TestHandedHopHeals(t *testing.T) {
 	u := newUser(t)
 	served(onlySSHSpeaks)(u)

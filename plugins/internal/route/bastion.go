@@ -38,6 +38,12 @@ type Bastion struct {
 // IsOff says that `--via none` was given.
 func (b Bastion) IsOff() bool { return b.Origin == fromFlag && len(b.Via) == 0 }
 
+// AsSelected gives the same bastion, with the SSH flags that are for the selected context's.
+func (b Bastion) AsSelected() Bastion {
+	b.other = false
+	return b
+}
+
 // outerMayFail says that the enclosing command logs in to this bastion only when it is first needed.
 func (b Bastion) outerMayFail() bool { return b.Outer != nil && !b.Outer.IsLoggedIn() }
 

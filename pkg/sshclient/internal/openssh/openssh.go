@@ -83,7 +83,7 @@ func (l Login) options() []string {
 		options = append(options, "StrictHostKeyChecking=accept-new")
 	}
 	if l.KnownHostsFile != "" {
-		options = append(options, "UserKnownHostsFile="+quotePath(l.KnownHostsFile))
+		options = append(options, "UserKnownHostsFile="+quotePath(l.KnownHostsFile), "VerifyHostKeyDNS=no")
 	}
 	if l.IdentityFile != "" {
 		options = append(options, "IdentityFile="+quotePath(l.IdentityFile), "IdentitiesOnly=yes")

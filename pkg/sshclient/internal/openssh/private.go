@@ -42,6 +42,7 @@ func StartPrivate(ctx context.Context, login Login, liveness Liveness, over net.
 	defer os.Remove(socket)
 	options := []string{
 		"ControlMaster=yes", "ControlPersist=no", "ControlPath=" + quotePath(socket),
+		"ForwardAgent=no", "ForwardX11=no", "UpdateHostKeys=no", // -N alone would let the host open an agent channel
 		"ServerAliveInterval=" + seconds(liveness.Interval), "ServerAliveCountMax=" + strconv.Itoa(liveness.Count),
 	}
 	if over != nil {
