@@ -14,7 +14,7 @@ import (
 
 func TestPortsOfVersion1AreRead(t *testing.T) {
 	const file = "/home/you/.kube/config"
-	want := []savedPort{{27310, portKey{file, "staging", ""}}, {25884, portKey{file, "staging", "shop/svc/db:5432"}}}
+	want := []savedPort{{27310, portKey{file, "staging", "", ""}}, {25884, portKey{file, "staging", "shop/svc/db:5432", "shop"}}}
 	saved, err := readPorts("testdata/ports-v1.json")
 	if err != nil || !slices.Equal(saved.Ports, want) {
 		t.Errorf("got %v: %v", saved, err)

@@ -31,6 +31,7 @@ rootfs() {
 }
 
 # busybox_rootfs [PROGRAM...]
+# shellcheck disable=SC2120 # another file passes programs
 busybox_rootfs() {
   local dir; dir=$(rootfs /bin/busybox "$@"); mkdir "$dir/bin" "$dir/tmp"
   chroot "$dir" /usr/local/bin/busybox --install -s /bin
