@@ -26,7 +26,7 @@ var layers = map[string][][]string{
 		{"evidence", "model", "credplugin", "identity", "installer"},
 	},
 	"pkg/teardown": {
-		{"flow/node", "flow/cluster", "flow/host"},
+		{"flow/node", "flow/cluster", "flow/host", "flow/restore"},
 		{"flow", "evict", "endpoint", "retire"},
 		{"wipe", "keepup"},
 		{"rules", "kube"},

@@ -26,6 +26,8 @@ const (
 	LastControlPlane     = model.LastControlPlane
 	EndpointLoss         = model.EndpointLoss
 	BackupImpossible     = model.BackupImpossible
+	BackupDamaged        = model.BackupDamaged
+	MachineInUse         = model.MachineInUse
 	DiskFull             = model.DiskFull
 	DiskReadOnly         = model.DiskReadOnly
 	StateUnwritable      = model.StateUnwritable
@@ -65,6 +67,15 @@ const (
 	StepAwaitNode      = model.StepAwaitNode
 	StepUncordon       = model.StepUncordon
 	StepAwaitWorkloads = model.StepAwaitWorkloads
+)
+
+// The steps of a restore, in their order.
+const (
+	StepUpload      = model.StepUpload
+	StepRestoreEtcd = model.StepRestoreEtcd
+	StepInstall     = model.StepInstall
+	StepStart       = model.StepStart
+	StepAwaitAPI    = model.StepAwaitAPI
 )
 
 // State is where a node stands after Apply.
@@ -144,3 +155,6 @@ const (
 	WorkloadGone     = model.WorkloadGone
 	WorkloadUnknown  = model.WorkloadUnknown
 )
+
+// KindMember is an etcd member that has outlived its Node.
+const KindMember = model.KindMember

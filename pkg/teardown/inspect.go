@@ -7,6 +7,7 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/flow/cluster"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/flow/host"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/flow/node"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/flow/restore"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/remote"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/wipe"
 )
@@ -42,7 +43,19 @@ func InspectHost(ctx context.Context, request HostRequest) (*Facts, error) {
 	return inspect(ctx, request, host.Inspect)
 }
 
-func inspect[R Request | ClusterRequest | HostRequest](
+// InspectBackup is InspectCluster for the control planes alone. Its plan saves them in the request's BackupDir, and
+// changes nothing in the cluster. Of the request, only that, Access, ID and Hosts count.
+func InspectBackup(ctx context.Context, request ClusterRequest) (*Facts, error) {
+	return inspect(ctx, request, cluster.InspectBackup)
+}
+
+// InspectRestore reads all of a backup, and the machine that it is to go on. It changes nothing, and fails
+// only if the context ends.
+func InspectRestore(ctx context.Context, request RestoreRequest) (*Facts, error) {
+	return inspect(ctx, request, restore.Inspect)
+}
+
+func inspect[R Request | ClusterRequest | HostRequest | RestoreRequest](
 	ctx context.Context, request R, read func(context.Context, R, *wipe.Logins) (flow.Flow, error),
 ) (*Facts, error) {
 	logins := wipe.NewLogins(remote.OpenRoot)
@@ -57,7 +70,12 @@ func inspect[R Request | ClusterRequest | HostRequest](
 // Verify only reads. It is the check that ends every teardown. It gives a *BlockedError for a
 // machine that it cannot reach or does not understand.
 func Verify(ctx context.Context, way Way) (Leftovers, error) {
+	return VerifyHost(ctx, HostRequest{Way: way})
+}
+
+// VerifyHost is Verify, and also asks the request's Current context for a stale etcd member.
+func VerifyHost(ctx context.Context, request HostRequest) (Leftovers, error) {
 	logins := wipe.NewLogins(remote.OpenRoot)
 	defer logins.Close()
-	return host.Verify(ctx, way, logins)
+	return host.Verify(ctx, request, logins)
 }

@@ -18,6 +18,8 @@ type Plan struct {
 	Backup string `json:"backup,omitempty"`
 	// Cluster is set where the whole of it goes.
 	Cluster *ClusterPlan `json:"cluster,omitempty"`
+	// Restore is set where a backup goes onto a machine.
+	Restore *RestorePlan `json:"restore,omitempty"`
 	// Nodes are in the order that they go.
 	Nodes []NodePlan `json:"nodes"`
 	// Steps are those that Apply runs, in the order in which they start if one node goes at a time.
@@ -37,7 +39,7 @@ func NewPlan(facts *Facts) *Plan { return exported(facts.flow.Decide().Plan, fac
 func exported(p model.Plan, facts *Facts) *Plan {
 	return &Plan{
 		ID: p.ID, NeedsID: p.NeedsID, Backup: p.Backup, Cluster: p.Cluster, Nodes: p.Nodes, Steps: p.Steps,
-		Blockers: p.Blockers, Allowed: p.Allowed, Warnings: p.Warnings, facts: facts,
+		Blockers: p.Blockers, Allowed: p.Allowed, Warnings: p.Warnings, Restore: p.Restore, facts: facts,
 	}
 }
 

@@ -10,6 +10,8 @@ type (
 	ClusterRequest = model.ClusterRequest
 	// HostRequest says how a machine is to be cleaned without its cluster.
 	HostRequest = model.HostRequest
+	// RestoreRequest says which backup goes onto which machine.
+	RestoreRequest = model.RestoreRequest
 	// Policy is what the operator accepts. The zero value accepts no loss.
 	Policy = model.Policy
 	// Access leads to a cluster and its machines.
@@ -39,6 +41,8 @@ type (
 	PlannedStep = model.PlannedStep
 	// ClusterPlan is what a whole cluster's teardown does besides cleaning its machines.
 	ClusterPlan = model.ClusterPlan
+	// RestorePlan is what a restore puts on its machine.
+	RestorePlan = model.RestorePlan
 	// NodePlan is the plan for one node.
 	NodePlan = model.NodePlan
 	// EtcdPlan has either a member to remove, or an external etcd to leave alone.

@@ -128,21 +128,28 @@ func (p *plugin) clusterRequest(o *clusterOptions) (request teardown.ClusterRequ
 	if err != nil {
 		return request, nil, err
 	}
-	dests = map[string]sshclient.Route{}
-	for _, value := range o.sshHosts {
+	dests, err = parseClusterHosts(o.sshHosts)
+	request.Hosts = slices.Sorted(maps.Keys(dests))
+	return request, dests, err
+}
+
+// parseClusterHosts calls a machine that is no Node by its DEST.
+func parseClusterHosts(values []string) (map[string]sshclient.Route, error) {
+	dests := map[string]sshclient.Route{}
+	for _, value := range values {
 		name, dest, named := strings.Cut(value, "=")
 		if !named {
 			dest = value
 		} else if name == "" {
-			return request, nil, fmt.Errorf("--ssh-host %s names no node", value)
+			return nil, fmt.Errorf("--ssh-host %s names no node", value)
 		}
+		var err error
 		dests[name], err = route.ParseMachine(dest)
 		if err != nil {
-			return request, nil, err
+			return nil, err
 		}
 	}
-	request.Hosts = slices.Sorted(maps.Keys(dests))
-	return request, dests, nil
+	return dests, nil
 }
 
 // routesBeside gives each other context its own saved bastion, whatever --via says: private addresses repeat.

@@ -16,14 +16,14 @@ import (
 
 // completions has nothing for --confirm: that ID shows that a person has read the plan.
 func (p *plugin) completions() completion.Sources {
-	machine := completion.First(completion.Machines(&p.route))
+	machines := completion.Machines(&p.route)
 	return completion.Sources{
 		Kube: p.kube, Route: &p.route,
 		Args: map[string]completion.Source{
-			"node": p.completeNode, "drain": p.completeNode, "host": machine, "verify": machine,
+			"node": p.completeNode, "drain": p.completeNode, "host": completion.First(machines), "verify": machines,
 		},
 		Flags: map[string]completion.Source{
-			"allow": completeAllow, "selector": p.completeLabel, "ssh-host": p.completeSSHHost,
+			"allow": completeAllow, "selector": p.completeLabel, "ssh-host": p.completeSSHHost, "to": machines,
 		},
 	}
 }

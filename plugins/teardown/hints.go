@@ -91,6 +91,11 @@ func (w way) complete(hint string) string {
 	})
 }
 
+// removeMember gives the command for an etcd member that has outlived its Node.
+func (w way) removeMember(name string) string {
+	return w.complete("kubectl teardown node " + shellescape.Quote(name))
+}
+
 func (w way) completePlan(plan *teardown.Plan) {
 	for _, blockers := range [][]teardown.Blocker{plan.Blockers, plan.Allowed} {
 		for i := range blockers {
@@ -120,6 +125,8 @@ func resumeHint(err error, j job) string {
 	case !isStopped || interrupted:
 	case errors.Is(err, rootshell.ErrConnectionLost):
 		return "once SSH reaches the machine again, " + resume
+	case j.scope == scopeBackup:
+		return "the cluster is as it was; mend that, then run the same command again"
 	case stopped.Step == teardown.StepBackup:
 		return "nothing is deleted without its backup; mend that, then " + resume
 	case hangs && stopped.Step == teardown.StepContainers:

@@ -68,7 +68,7 @@ func (p *plugin) runHost(command *cobra.Command, o *hostOptions, dest string) er
 	selected, _ := p.kube.Select() // reachMachines has judged its error
 	request := teardown.HostRequest{
 		Way: way, BackupDir: string(p.backup), Allow: codes, Reboot: o.reboot,
-		Contexts: p.allContexts(selected), RouteOf: access.routesBeside(selected),
+		Contexts: p.allContexts(selected), Current: selected, RouteOf: access.routesBeside(selected),
 	}
 
 	started := time.Now()

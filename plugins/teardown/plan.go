@@ -32,9 +32,14 @@ func (t *table) add(action string, lines ...string) {
 }
 
 func printPlan(out *console.Stream, plan *teardown.Plan, j job, level detail) {
-	if plan.Cluster != nil {
+	switch j.scope {
+	case scopeCluster:
 		printClusterPlan(out, plan, j, level)
-	} else {
+	case scopeBackup:
+		printBackupPlan(out, plan)
+	case scopeRestore:
+		printRestorePlan(out, plan, level)
+	default:
 		printNodePlans(out, plan, j, level)
 	}
 	if level == inFull && len(plan.Steps) > 0 {
@@ -96,6 +101,10 @@ func planRows(node teardown.NodePlan, plan *teardown.Plan, j job, level detail) 
 	if node.Away {
 		rows.add("resume", "an earlier run")
 		rows.addReturn(node, plan, j)
+		return rows
+	}
+	if j.scope == scopeNodes && hasStaleMember(node) {
+		rows.add("remove", "the etcd member "+node.Etcd.Member+", which has outlived its Node and does not run")
 		return rows
 	}
 	if j.scope == scopeNodes {
@@ -166,6 +175,8 @@ func leftLines(items []teardown.Item) []string {
 func (t *table) addEtcd(etcd *teardown.EtcdPlan) {
 	switch {
 	case etcd == nil:
+	case etcd.IsStale:
+		t.add("leave", "its etcd member "+etcd.Member+", which the cluster still lists")
 	case len(etcd.External) > 0:
 		t.add("leave", "the external etcd at "+strings.Join(etcd.External, ", ")+" as it is")
 	default:

@@ -37,6 +37,11 @@ var stepWords = map[teardown.Step]string{
 	teardown.StepAwaitNode:      "looking for its Node",
 	teardown.StepUncordon:       "uncordoning",
 	teardown.StepAwaitWorkloads: "checking the workloads",
+	teardown.StepUpload:         "sending the backup",
+	teardown.StepRestoreEtcd:    "restoring etcd's data",
+	teardown.StepInstall:        "putting the files in place",
+	teardown.StepStart:          "starting the control plane",
+	teardown.StepAwaitAPI:       "asking the API",
 	teardown.StepDeleteNode:     "deleting the Node",
 }
 

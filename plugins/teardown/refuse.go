@@ -23,7 +23,12 @@ func (p *plugin) explainBlockers(plan *teardown.Plan, j job) error {
 		return cli.Hint(fmt.Errorf("%w; nothing was changed", plan.Blocked()), "%s", only.Hint)
 	}
 	done := "torn down"
-	if !j.goal.Removes() {
+	switch {
+	case j.scope == scopeBackup:
+		done = "backed up"
+	case j.scope == scopeRestore:
+		done = "restored to"
+	case !j.goal.Removes():
 		done = "drained"
 	}
 	p.Err.Printf("%s %s cannot be %s yet; nothing was changed\n", p.Err.Bad("error:"), subject(plan), done)

@@ -53,7 +53,8 @@ Exit status: 0 done and verified; 1 stopped part-way, or leftovers were found;
   kubectl teardown drain -l pool=web --reboot --surge
   kubectl teardown cluster --dry-run
   kubectl teardown host node1
-  kubectl teardown verify node1`,
+  kubectl teardown verify node1
+  kubectl teardown backup ~/backups`,
 		Args: func(root *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return nil
@@ -62,12 +63,12 @@ Exit status: 0 done and verified; 1 stopped part-way, or leftovers were found;
 			if meant := cli.ClosestCommand(root, args[0]); meant != "" && meant != "node" {
 				return cli.Hint(err, "did you mean: kubectl teardown %s", meant)
 			}
-			return cli.Hint(err, "use node, drain, cluster, host or verify, as in: kubectl teardown node NAME")
+			return cli.Hint(err, "use node, drain, cluster, host, verify, backup or restore, as in: kubectl teardown node NAME")
 		},
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	root.AddCommand(p.nodeCommand(), p.drainCommand(), p.clusterCommand(), p.hostCommand(), p.verifyCommand(),
-		completion.Command(root.Name(), p.Console))
+		p.backupCommand(), p.restoreCommand(), completion.Command(root.Name(), p.Console))
 	cli.SetUpRoot(root)
 	if completion.Asked(args) {
 		return completion.Answer(root, args, p.completions())

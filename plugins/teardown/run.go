@@ -12,13 +12,15 @@ import (
 	"github.com/kubectl-belay/belay/plugins/internal/console"
 )
 
-// scope is what a command tears down.
+// scope is what a command acts on.
 type scope int
 
 const (
 	scopeNodes scope = iota
 	scopeHost
 	scopeCluster
+	scopeBackup
+	scopeRestore
 )
 
 // job is what a command adds to its plan.
@@ -144,6 +146,8 @@ func (p *plugin) confirm(ctx context.Context, plan *teardown.Plan, j job) error 
 
 func question(plan *teardown.Plan, j job) string {
 	switch {
+	case j.scope == scopeRestore:
+		return "Restore it to " + subject(plan) + "?"
 	case j.scope != scopeNodes:
 		return "Tear down " + subject(plan) + "?"
 	case j.goal == teardown.GoalDrain:

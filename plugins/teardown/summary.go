@@ -10,6 +10,15 @@ import (
 
 func (p *plugin) printSummary(plan *teardown.Plan, summary teardown.Summary, j job, took time.Duration, stopped bool) {
 	out := p.Out
+	switch j.scope {
+	case scopeBackup:
+		printBackupSummary(out, plan, summary, took)
+		return
+	case scopeRestore:
+		printRestoreSummary(out, plan, summary, took)
+		return
+	default:
+	}
 	for i, outcome := range summary.Outcomes {
 		node, name := plan.Nodes[i], out.Strong(outcome.Node)
 		switch outcome.State {
@@ -34,6 +43,11 @@ func (p *plugin) printSummary(plan *teardown.Plan, summary teardown.Summary, j j
 				out.Printf(indent+"Once it can be reached: %s\n", j.later(node))
 			}
 		}
+		if j.scope == scopeHost && hasStaleMember(node) {
+			out.Printf("%s The cluster's etcd still lists its member %s, so it cannot join as a control plane.\n",
+				out.Warn("!"), node.Etcd.Member)
+			out.Printf(indent+"To remove that: %s\n", j.way.removeMember(node.Etcd.Name))
+		}
 		printMarks(out, outcome, j)
 		switch uncordon := j.way.kubectl("uncordon", outcome.Node); {
 		case !outcome.CanUncordon || j.scope != scopeNodes:
@@ -56,8 +70,12 @@ func (p *plugin) printSummary(plan *teardown.Plan, summary teardown.Summary, j j
 		printNotes(out, summary.Notes)
 	}
 	if slices.ContainsFunc(summary.Outcomes, func(o teardown.Outcome) bool { return o.State == teardown.StateDone }) {
-		out.Printf("It took %s.\n", took.Round(100*time.Millisecond))
+		printTime(out, took)
 	}
+}
+
+func printTime(out *console.Stream, took time.Duration) {
+	out.Printf("It took %s.\n", took.Round(100*time.Millisecond))
 }
 
 func printAbsent(out *console.Stream, node teardown.NodePlan, outcome teardown.Outcome, j job) {
@@ -72,6 +90,8 @@ func printAbsent(out *console.Stream, node teardown.NodePlan, outcome teardown.O
 	out.Table(indent, rows)
 	printRebootHint(out, node, j)
 }
+
+func hasStaleMember(node teardown.NodePlan) bool { return node.Etcd != nil && node.Etcd.IsStale }
 
 func printRebootHint(out *console.Stream, node teardown.NodePlan, j job) {
 	out.Printf(indent+"To reboot it and verify it: %s --reboot\n", j.later(node))
@@ -91,6 +111,11 @@ func absence(node teardown.NodePlan, j job) string {
 
 func (p *plugin) printDone(node teardown.NodePlan, outcome teardown.Outcome, plan *teardown.Plan, j job) {
 	out, name := p.Out, p.Out.Strong(outcome.Node)
+	if j.scope == scopeNodes && hasStaleMember(node) {
+		out.Printf("%s %s had no Node, and its etcd member %s is removed.\n", out.Good("✓"), name, outcome.Member)
+		printNotes(out, append(outcome.Notes, "Its machine was left as it is. To look at it: kubectl teardown verify DEST"))
+		return
+	}
 	var rows table
 	var removed []string
 	if j.scope == scopeNodes {
@@ -107,7 +132,7 @@ func (p *plugin) printDone(node teardown.NodePlan, outcome teardown.Outcome, pla
 		outcome.Notes = append(outcome.Notes, "Its kubelet may register the Node again when it next starts. To clean the machine: "+j.later(node))
 	case len(outcome.UntilReboot) > 0:
 		out.Printf("%s %s is torn down, but its machine must reboot before it joins again.\n", out.Warn("!"), name)
-	case j.scope == scopeCluster:
+	case j.scope == scopeCluster, hasStaleMember(node):
 		out.Printf("%s %s is torn down and verified.\n", out.Good("✓"), name)
 	default:
 		out.Printf("%s %s is torn down and verified. Its machine can join again.\n", out.Good("✓"), name)

@@ -56,7 +56,9 @@ func (p *plugin) runVerify(command *cobra.Command, dests []string) error {
 		return err
 	}
 	defer access.router.Close()
-	verdicts, err := verifyAll(command.Context(), ways)
+	selected, _ := p.kube.Select() // reachMachines has judged its error
+	request := teardown.HostRequest{Current: selected, RouteOf: access.routesBeside(selected)}
+	verdicts, err := verifyAll(command.Context(), request, ways)
 	if err != nil {
 		return err
 	}
@@ -70,7 +72,7 @@ func (p *plugin) runVerify(command *cobra.Command, dests []string) error {
 		}
 	} else {
 		for _, v := range verdicts {
-			p.printVerdict(v, len(verdicts) > 1, hostCommandLine(command, access.route, v.Dest, ""))
+			p.printVerdict(v, len(verdicts) > 1, hostCommandLine(command, access.route, v.Dest, ""), p.wayOf(command, access))
 		}
 	}
 	if at := slices.IndexFunc(verdicts, verdict.isBlocked); at >= 0 {
@@ -83,13 +85,15 @@ func (p *plugin) runVerify(command *cobra.Command, dests []string) error {
 	return nil
 }
 
-func verifyAll(ctx context.Context, ways []teardown.Way) ([]verdict, error) {
+func verifyAll(ctx context.Context, request teardown.HostRequest, ways []teardown.Way) ([]verdict, error) {
 	verdicts := make([]verdict, len(ways))
 	var group errgroup.Group
 	group.SetLimit(clusterParallel)
 	for i, way := range ways {
 		group.Go(func() error {
-			left, err := teardown.Verify(ctx, way)
+			request := request
+			request.Way = way
+			left, err := teardown.VerifyHost(ctx, request)
 			verdicts[i] = verdict{way.Dest, []teardown.Blocker{}, left}
 			if blocked, isBlocked := errors.AsType[*teardown.BlockedError](err); isBlocked {
 				verdicts[i].Blockers = blocked.Blockers
@@ -103,7 +107,7 @@ func verifyAll(ctx context.Context, ways []teardown.Way) ([]verdict, error) {
 }
 
 // printVerdict takes the command that would clean the machine.
-func (p *plugin) printVerdict(v verdict, isOneOfSeveral bool, clean string) {
+func (p *plugin) printVerdict(v verdict, isOneOfSeveral bool, clean string, way way) {
 	out, dest := p.Out, p.Out.Strong(v.Dest)
 	switch {
 	case v.isBlocked() && isOneOfSeveral:
@@ -119,7 +123,11 @@ func (p *plugin) printVerdict(v verdict, isOneOfSeveral bool, clean string) {
 	if len(v.UntilReboot) > 0 {
 		clean += " --reboot"
 	}
-	if v.hasLeftovers() {
+	isOnMachine := func(item teardown.Item) bool { return item.Kind != teardown.KindMember }
+	if slices.ContainsFunc(v.Items, isOnMachine) {
 		p.Err.Printf("%s if it is in no cluster: %s\n", p.Err.Strong("hint:"), clean)
+	}
+	for _, member := range slices.DeleteFunc(slices.Clone(v.Items), isOnMachine) {
+		p.Err.Printf("%s to remove its etcd member: %s\n", p.Err.Strong("hint:"), way.removeMember(member.Name))
 	}
 }

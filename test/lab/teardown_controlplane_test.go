@@ -32,13 +32,13 @@ func countHandovers(t *testing.T) int {
 	return strings.Count(on(t, "cp1", logs)+on(t, "cp3", logs), "received MsgTimeoutNow from")
 }
 
-// writeThroughout writes by way of each API server in turn. The function that it gives stops it,
+// writeThroughout writes to a server, whose URL may count with $i. The function that it gives stops it,
 // and expects every write that was acknowledged to be there.
-func writeThroughout(t *testing.T) (check func()) {
-	writer := lab.On("cp1").Start(t.Context(), "sh", "-c", `i=0; until [ -e /run/stop-writing ]; do i=$((i + 1))
-		kubectl --server https://10.201.0.1$((i % 3 + 1)):6443 --request-timeout 3s create configmap write-$i -o name 2>/dev/null; sleep 0.3; done`)
+func writeThroughout(t *testing.T, server string) (check func()) {
+	writer := lab.On("cp1").Start(t.Context(), "sh", "-c", `rm -f /run/stop-writing; i=0; until [ -e /run/stop-writing ]; do i=$((i + 1))
+		kubectl --server `+server+` --request-timeout 3s create configmap write-$$-$i -o name 2>/dev/null; sleep 0.3; done`)
 	afterwards(t, "cp1", "touch /run/stop-writing")
-	expect.Output(t, writer.Output, "configmap/write-3\n")
+	expect.Output(t, writer.Output, `configmap/write-\d+-3\n`)
 	return func() {
 		on(t, "cp1", "touch /run/stop-writing")
 		acknowledged, stored := strings.Fields(writer.Wait().Stdout), strings.Fields(admin(t, "get", "configmaps", "-o", "name"))
@@ -53,7 +53,7 @@ func TestControlPlanesLeaveOneByOneAndNoWriteIsLost(t *testing.T) {
 	join(t, "cp3")
 	makeLeader(t, "cp1")
 	expectGoldenPlan(t, "control-plane", "node", "cp3")
-	checkWrites := writeThroughout(t)
+	checkWrites := writeThroughout(t, "https://10.201.0.1$((i % 3 + 1)):6443")
 
 	t.Log("a follower, with a workload")
 	expect.OK(t, lab.Apply(t.Context(), workload.Pod("guest", "cp3", "containers: ["+workload.Idle()+"]")))
@@ -67,6 +67,9 @@ func TestControlPlanesLeaveOneByOneAndNoWriteIsLost(t *testing.T) {
 	// Its API server is still listed for a while, and must not be taken for a controller that nobody named.
 	expect.OK(t, teardown(t, "cluster", "--dry-run"), "2 workers, then 2 control planes")
 	join(t, "cp3")
+	if isFull() {
+		leaveAStaleMember(t)
+	}
 
 	t.Log("the leader, with a kill once its member may be gone")
 	makeLeader(t, "cp2")
@@ -115,6 +118,22 @@ func TestControlPlanesLeaveOneByOneAndNoWriteIsLost(t *testing.T) {
 	expectClean(t, "cp2")
 	expectClean(t, "cp3")
 	checkWrites()
+}
+
+// leaveAStaleMember deletes cp3's Node and resets its machine, and has it join again once its member is removed.
+func leaveAStaleMember(t *testing.T) {
+	admin(t, "delete", "node", "cp3")
+	expect.Error(t, teardown(t, "node", "cp3", "--yes"), 3, "cp3 has no Node, but its etcd member", "restart its kubelet")
+	on(t, "cp3", "kubeadm reset --force --skip-phases remove-etcd-member >/dev/null 2>&1; pkill -x etcd || :")
+	expectMembers(t, "cp1 cp2 cp3")
+	expect.Exit(t, teardown(t, "verify", "cp3"), 1, "etcd-member", "kubectl teardown node cp3")
+	cleaned := expect.Exit(t, teardown(t, "host", "cp3", "--confirm", expect.JSON[runDocument](t, teardown(t, "host", "cp3", "--dry-run", "-o", "json")).ID),
+		0, "etcd still lists its member")
+	expect.Lacks(t, cleaned.Output, "can join again")
+	expect.OK(t, workstation().Script(t.Context(), commandAfter(t, cleaned.Stdout, "To remove that: ")+" --yes"), "cp3 had no Node, and its etcd member")
+	expectMembers(t, "cp1 cp2")
+	expect.OK(t, teardown(t, "verify", "cp3"))
+	join(t, "cp3")
 }
 
 // commandAfter gives the rest of the line on which a summary suggests one.

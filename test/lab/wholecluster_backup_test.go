@@ -5,29 +5,13 @@ package lab_test
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/kubectl-belay/belay/test/internal/expect"
+	"github.com/kubectl-belay/belay/test/internal/shell"
+	"github.com/kubectl-belay/belay/test/internal/workload"
 )
-
-// manual is the scripts of docs/restore.md.
-type manual struct{ copy, unpackKubeadm, unpackUnits, restore string }
-
-func readManual(t *testing.T) manual {
-	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(readFile(t, "../../docs/restore.md"), -1)
-	expect.Equal(t, len(blocks), 4)
-	return manual{blocks[0][1], blocks[1][1], blocks[2][1], blocks[3][1]}
-}
-
-// restoreCp1 follows the manual, with one of its two ways to unpack.
-func restoreCp1(t *testing.T, backup, unpack string) {
-	steps := readManual(t)
-	onWorkstation(t, "backup=$1 name=cp1\n"+steps.copy, backup)
-	data := onWorkstation(t, `sed -n 's/.*"etcdData": "\(.*\)"/\1/p' "$1/backup.json" | head -n 1`, backup)
-	on(t, "cp1", "name=cp1 data=$1\n"+unpack+steps.restore, data)
-}
 
 func storeSecret(t *testing.T) {
 	admin(t, "create", "secret", "generic", "precious", "--from-literal", "word=xyzzy-plugh")
@@ -39,6 +23,37 @@ func expectSecret(t *testing.T) {
 	const read = `kubectl bastion -- get secret precious --request-timeout 5s -o jsonpath='{.data.word}' >word; base64 -d word`
 	expect.Eventually(t, func() error { return workstation().Script(t.Context(), read).Err() })
 	expect.Equal(t, onWorkstation(t, read), "xyzzy-plugh")
+}
+
+// useCluster gives it a Secret that is encrypted at rest, and a Deployment.
+func useCluster(t *testing.T) {
+	storeSecret(t)
+	expect.OK(t, lab.Apply(t.Context(), workload.Controller("Deployment", "survivor", "", "containers: ["+workload.Idle()+"]")))
+}
+
+// restoreThroughKills restores cp1, with a kill at each step, and gives the result of the run that finishes.
+func restoreThroughKills(t *testing.T, backup string) shell.Result {
+	t.Helper()
+	command := []string{"restore", backup, "--to", "cp1", "--yes"}
+	expect.OK(t, teardown(t, append(command, "--dry-run")...), "as an etcd of one member")
+	expect.OK(t, teardown(t, "verify", "cp1"))
+	for _, step := range someOrAll(2, "sending the backup", "restoring etcd's data", "putting the files", "starting the control plane", "asking the API") {
+		killAt(t, "cp1: "+step, command...)
+	}
+	result := expect.Exit(t, teardown(t, command...), 0, "its API answers")
+	on(t, "cp1", "[ ! -e /var/lib/belay/restore ]")
+	expect.OK(t, teardown(t, command...), "was restored from this backup on")
+	return result
+}
+
+// expectUsableAgain does what the restore's summary says is left, for node1, with the lab's command for a join.
+func expectUsableAgain(t *testing.T, join string) {
+	t.Helper()
+	expectSecret(t)
+	on(t, "cp1", "kubectl delete node node1 node2 --ignore-not-found; kubectl delete pods -l app=survivor --force 2>&1")
+	expect.OK(t, lab.Do(t.Context(), join, "node1"))
+	expect.OK(t, kubectl(t, "bastion", "--", "wait", "--timeout", "3m", "--for", "create", "pod", "-l", "app=survivor"))
+	expect.OK(t, kubectl(t, "bastion", "--", "wait", "--timeout", "3m", "--for", "condition=Ready", "pod", "-l", "app=survivor"))
 }
 
 // expectReadyAgain runs a pod, since a restored Node is Ready in the snapshot whatever its kubelet does now.
@@ -58,15 +73,20 @@ func onlyBackup(t *testing.T, dir string) string {
 	return folders[0]
 }
 
-func TestManualRestoresALargeBackupWithItsEncryptedSecret(t *testing.T) {
+func TestRestoreBringsBackALargeBackupWithItsEncryptedSecret(t *testing.T) {
 	takesTheClusterApart(t)
-	storeSecret(t)
+	useCluster(t)
 	on(t, "cp1", `for i in $(seq 66); do head -c 1048576 /dev/urandom | (`+etcdctl+`put /ballast/$i >/dev/null); done`)
 	on(t, "cp1", "mv /var/lib/kubelet/pki /srv/linked; ln -s /srv/linked /var/lib/kubelet/pki")
 	id := clusterID(t)
 
-	t.Log("a backup that fails stops the run")
+	t.Log("a backup alone changes nothing, and is not restored beside its cluster")
 	before := fingerprint(t, "node1")
+	expect.OK(t, teardown(t, "backup", "live-backups"), "cluster: waiting for the copy", "The cluster "+id+" is saved in ~/live-backups/"+id)
+	expect.Exit(t, teardown(t, "restore", onlyBackup(t, "live-backups"), "--to", "cp1", "--yes"), 3,
+		"the backup's cluster still answers at", "cp1 holds a cluster's state")
+
+	t.Log("a backup that fails stops the run")
 	expect.Exit(t, teardown(t, "cluster", "--confirm", id, "--backup", ".ssh/config/below-a-file"), 1, "stopped at backup", "not a directory")
 	on(t, "cp1", "mv /etc/kubernetes/enc/config.yaml /root/encryption")
 	expect.Exit(t, teardown(t, "cluster", "--confirm", id, "--backup", "my-backups"), 1, "encryption config, /etc/kubernetes/enc/config.yaml, is not on the machine")
@@ -85,11 +105,13 @@ func TestManualRestoresALargeBackupWithItsEncryptedSecret(t *testing.T) {
 	expectAllClean(t, machines...)
 	// The administrator's own file and link stay, and must not be what saves the restore.
 	on(t, "cp1", "rm -r /etc/kubernetes/enc /var/lib/kubelet/pki /srv/linked")
-	restoreCp1(t, backup, readManual(t).unpackKubeadm)
+	expect.Error(t, teardown(t, "restore", backup, "--to", "node1", "--yes"), 3, "identity-mismatch: node1 is none of the backup's machines", "old name and address")
+	expect.OK(t, restoreThroughKills(t, backup), "also lists node1, node2")
 	expect.OK(t, kubectl(t, "kubeconfig-audit", "undo", "--yes"))
-	expectSecret(t)
 	expect.Equal(t, clusterID(t), id)
+	expectUsableAgain(t, "join")
 	expectReadyAgain(t, "cp1")
+	expect.OK(t, teardown(t, "node", "node1", "--yes", "--allow", "no-capacity"))
 
 	t.Log("the machine alone, once its cluster is silent")
 	on(t, "cp1", "sed -i 's/:6443/:1/' /etc/kubernetes/kubelet.conf")
@@ -104,8 +126,10 @@ func TestManualRestoresALargeBackupWithItsEncryptedSecret(t *testing.T) {
 	killAt(t, "cp1: deleting state", alone...)
 	expect.OK(t, teardown(t, alone...), "Its backup is in ~/host-backups/"+hostID)
 	expectAllClean(t, "cp1")
-	onWorkstation(t, `ssh cp1 'sudo sh -c "mkdir /root/restore; cat >/root/restore/cp1.tar"' <"$1/cp1.tar"`, onlyBackup(t, "host-backups"))
-	on(t, "cp1", "rm -r /etc/kubernetes/enc; name=cp1\n"+readManual(t).unpackKubeadm+"start; rm -r /root/restore")
+	on(t, "cp1", "[ ! -e /var/lib/belay ]; echo another >/etc/kubernetes/enc/config.yaml")
+	alonesBackup := onlyBackup(t, "host-backups")
+	expect.OK(t, teardown(t, "restore", alonesBackup, "--to", "cp1", "--yes"), "replaced  /etc/kubernetes/enc/config.yaml")
+	expect.Equal(t, on(t, "cp1", "cat /var/lib/belay/replaced-*/etc/kubernetes/enc/config.yaml; rm -r /var/lib/belay/replaced-*"), "another")
 	onWorkstation(t, "mv silent.conf .kube/config")
 	expectSecret(t)
 

@@ -203,6 +203,9 @@ func TestExternalEtcdIsLeftAlone(t *testing.T) {
 	expect.Lacks(t, expect.OK(t, teardown(t, "node", "cp2", "--yes")), "etcd member")
 	// It may first say that it waits for cp2's API server to be struck off.
 	expect.Exit(t, teardown(t, "cluster", "--confirm", id, "--backup", "backups"), 3, "backup-impossible: the etcd at https://10.201.0.13:2379 is external", "without --backup")
+	expect.Error(t, teardown(t, "backup", "backups"), 3, "none of the machines runs etcd", "--ssh-host 10.201.0.13")
+	expect.OK(t, teardown(t, "backup", "backups", "--ssh-host", "10.201.0.13"))
+	onWorkstation(t, `grep -qa /registry/minions/cp1 "$1/etcd.db"`, onlyBackup(t, "backups"))
 	expect.Error(t, teardown(t, "cluster", "--confirm", id, "--ssh-host", "cp3"), 3, "cp3 is not proved to be a controller of this cluster: it runs no control plane", "--ssh-host")
 
 	t.Log("a control plane that is skipped keeps the cluster alive, though not at the kubeconfig's server")

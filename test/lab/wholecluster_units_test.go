@@ -62,10 +62,20 @@ func TestHardWayClusterIsTornDownAndBuiltAgain(t *testing.T) {
 	expectClean(t, "cp2")
 	expect.Equal(t, on(t, "cp1", "cd /etc/etcd; etcdctl --cacert ca.crt --cert kube-api-server.crt --key kube-api-server.key member list | cut -d, -f3"), "cp1")
 
-	t.Log("a backup that the manual restores")
-	storeSecret(t)
-	expect.OK(t, teardown(t, "cluster", "--confirm", clusterID(t), "--ssh-host", "cp1", "--backup", "backups", "--keep-kubeconfig"))
+	t.Log("a backup, and its restore")
+	useCluster(t)
+	tearDown := func() {
+		expect.OK(t, teardown(t, "cluster", "--confirm", clusterID(t), "--ssh-host", "cp1", "--keep-kubeconfig"))
+	}
+	expect.Error(t, teardown(t, "backup", "backups"), 3, "no control plane's machine can be reached", "--ssh-host DEST")
+	expect.OK(t, teardown(t, "backup", "backups", "--ssh-host", "cp1"))
+	backup := onlyBackup(t, "backups")
+	tearDown()
 	expect.Contains(t, onWorkstation(t, "cat .kube/config"), "client-key-data")
-	restoreCp1(t, onlyBackup(t, "backups"), readManual(t).unpackUnits)
-	expectSecret(t)
+	restoreThroughKills(t, backup)
+	expectUsableAgain(t, "hard-way-join")
+	if isFull() {
+		tearDown()
+		restoreByHand(t, backup, readManual(t).unpackUnits)
+	}
 }

@@ -82,3 +82,13 @@ hard_way() {
   kubeconfig admin admin "$API_NAME" kubernetes-the-hard-way | hand_over_kubeconfig
   say "the cluster is built, and its Nodes are Ready"
 }
+
+# hard_way_join WORKER: into the cluster that hard_way built last.
+hard_way_join() {
+  require_private "${1:-}"
+  find_openssl
+  ! exists "$1" || require_unused "$1"
+  install_worker "$1"
+  run_worker "$1"
+  await schedulable "$1"
+}

@@ -8,6 +8,7 @@ prepare_node() {
   exists "$1" || provision "$1"
   require_containerd "$1"
   on "$1" test ! -e /etc/systemd/system/kubelet.service || die "$1 has the hard way's kubelet unit: run '$SELF remove $1' first"
+  if is_kubespray; then link_pki "$1"; fi
   if has_addons; then prepare_for_addons "$1"; return; fi
   put "$1" /etc/cni/net.d/10-lab.conflist 644 <<-CONF
 	{"cniVersion":"0.4.0","name":"lab","plugins":[{"type":"bridge","bridge":"cni0","isGateway":true,"ipMasq":true,
@@ -51,13 +52,19 @@ create() {
   check_etcd_options
   # kubeadm would refuse too, but only after the running cluster's encryption key had been replaced.
   ! exists cp1 || on cp1 test ! -e /etc/kubernetes/manifests/kube-apiserver.yaml || die "cp1 is already a control plane"
-  rm -f "$LAB/hosts/addons"
+  rm -f "$LAB/hosts/addons" "$LAB/hosts/kubespray"
   prepare_node cp1
   endpoint cp1
   if [ -n "${LAB_EXTERNAL_ETCD:-}" ]; then
     run_external_etcd "$LAB_EXTERNAL_ETCD"
     etcd="external: {endpoints: ['$(for_members https://ADDRESS:2379)'], caFile: $pki/etcd/ca.crt,
       certFile: $pki/apiserver-etcd-client.crt, keyFile: $pki/apiserver-etcd-client.key}"
+  fi
+  if [ -n "${LAB_KUBESPRAY:-}" ]; then
+    run_kubespray_members "$LAB_KUBESPRAY"
+    pki=/etc/kubernetes/ssl
+    etcd="external: {endpoints: ['$(for_members https://ADDRESS:2379 | sed "s/,/', '/g")'], caFile: $KUBESPRAY_ETCD_PKI/ca.pem,
+      certFile: $KUBESPRAY_ETCD_PKI/node-cp1.pem, keyFile: $KUBESPRAY_ETCD_PKI/node-cp1-key.pem}"
   fi
   encryption_config | put cp1 "$ENCRYPTION/config.yaml"
   put cp1 /root/kubeadm.yaml 644 <<-CONF
@@ -72,6 +79,7 @@ create() {
 	kind: ClusterConfiguration
 	kubernetesVersion: v$KUBERNETES_VERSION
 	controlPlaneEndpoint: $API_NAME:6443
+	certificatesDir: $pki
 	networking: {podSubnet: 10.244.0.0/16}
 	etcd: {$etcd}
 	controllerManager:
@@ -133,7 +141,7 @@ join() {
   require_private "$host"
   [ "$host" != "$(endpoint_host)" ] || die "$API_NAME leads to $host itself: run '$SELF endpoint HOST' with a control plane that is up"
   prepare_node "$host"
-  command="$(on "$via" kubeadm token create --print-join-command) --ignore-preflight-errors=SystemVerification"
+  command="$(on "$via" kubeadm token create --print-join-command) --ignore-preflight-errors=SystemVerification,ExternalEtcdVersion"
   await is_signed "$via" "$command"
   if [[ $host == cp* ]]; then
     command+=" --control-plane --patches /opt/patches --certificate-key $(certificate_key "$via")"

@@ -54,14 +54,21 @@ unplug() {
 
 endpoint_host() { cat "$LAB/hosts/endpoint" 2>/dev/null || echo cp1; }
 
-# endpoint HOST: points the API's name at it, on every host, present or future. Open connections stay where they are.
+endpoint_address() { cat "$LAB/hosts/endpoint-address" 2>/dev/null || echo "${IP[cp1]}"; }
+
+# endpoint HOST: points the API's name at it.
 endpoint() {
-  local host edit
   require_private "${1:-}"
   require_up
-  [ "$1" != "$(endpoint_host)" ] || return 0
   echo "$1" >"$LAB/hosts/endpoint"
-  edit=(sed -i "s/.* $API_NAME\$/${IP[$1]} $API_NAME/")
+  point_name "${IP[$1]}"
+}
+
+# point_name ADDRESS: on every host, present or future. Open connections stay where they are.
+point_name() {
+  local host edit=(sed -i "s/.* $API_NAME\$/$1 $API_NAME/")
+  [ "$1" != "$(endpoint_address)" ] || return 0
+  echo "$1" >"$LAB/hosts/endpoint-address"
   for host in "${!IP[@]}"; do
     if running "$host"; then on "$host" "${edit[@]}" /etc/hosts
     elif exists "$host" && ! is_guest "$host"; then "${edit[@]}" "$LAB/hosts/$host/upper/etc/hosts"
@@ -73,6 +80,6 @@ endpoint() {
 private_names() {
   local name
   echo "127.0.0.1 localhost"
-  echo "${IP[$(endpoint_host)]} $API_NAME"
+  echo "$(endpoint_address) $API_NAME"
   for name in "${!IP[@]}"; do echo "${IP[$name]} $name"; done
 }

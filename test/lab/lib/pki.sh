@@ -10,9 +10,11 @@ certificate() {
     -subj "$subject" -keyout "$PKI/$name.key" -out "$PKI/$name.crt" "$@" 2>&1) || die "openssl failed on $name: $output"
 }
 
+find_openssl() { OPENSSL=$("$HERE/../tools/install" cluster)/openssl; }
+
 # new_ca: forgets the last CA and all that it signed.
 new_ca() {
-  OPENSSL=$("$HERE/../tools/install" cluster)/openssl
+  find_openssl
   rm -rf "$PKI"
   mkdir "$PKI"
   certificate ca /CN=CA -addext basicConstraints=critical,CA:TRUE -addext keyUsage=keyCertSign,cRLSign

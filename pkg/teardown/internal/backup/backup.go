@@ -1,8 +1,10 @@
-// Package backup writes a teardown's backup on the workstation. docs/restore.md describes the format.
+// Package backup writes a backup on the workstation, and reads one. docs/restore.md describes the format.
 package backup
 
 import (
 	"archive/tar"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -53,6 +55,8 @@ type Archive struct {
 	EtcdData string `json:"etcdData,omitempty"`
 	// Lacks are what the machine had lost already, and without which its control plane will not start.
 	Lacks []string `json:"lacks,omitempty"`
+	// SHA256 is the file's. The first release wrote none.
+	SHA256 string `json:"sha256,omitempty"`
 }
 
 // Read opens a finished backup, and fails if a file of it is missing.
@@ -147,14 +151,17 @@ func (w *Writer) AddArchive(description Archive, fill func(*tar.Writer) error) e
 		}
 		return r
 	}, description.Machine) + ".tar"
-	w.index.Archives = append(w.index.Archives, description)
-	return w.create(description.File, func(file *os.File) error {
-		archive := tar.NewWriter(file)
+	hash := sha256.New()
+	err := w.create(description.File, func(file *os.File) error {
+		archive := tar.NewWriter(io.MultiWriter(file, hash))
 		if err := fill(archive); err != nil {
 			return err
 		}
 		return archive.Close()
 	})
+	description.SHA256 = hex.EncodeToString(hash.Sum(nil))
+	w.index.Archives = append(w.index.Archives, description)
+	return err
 }
 
 // Finish gives the backup its name, and returns its folder.

@@ -17,7 +17,7 @@ import (
 
 func TestBackupOfVersion1OpensWhole(t *testing.T) {
 	got, err := Read("testdata/v1")
-	want := Index{1, "0c6e8f0e", time.Date(2026, 1, 2, 3, 4, 0, 0, time.UTC), &Snapshot{"etcd.db", "cp1", 0}, []Archive{{"cp1.tar", "cp1", "/var/lib/etcd", nil}}}
+	want := Index{1, "0c6e8f0e", time.Date(2026, 1, 2, 3, 4, 0, 0, time.UTC), &Snapshot{"etcd.db", "cp1", 0}, []Archive{{"cp1.tar", "cp1", "/var/lib/etcd", nil, ""}}}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}

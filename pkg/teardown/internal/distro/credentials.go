@@ -199,10 +199,15 @@ func KubeletLogin(ctx context.Context, conn *remote.Conn, parts state.Parts) (*r
 		remote.ReadFiles.With(kubelet.cluster.CertificateAuthority).Into(&ca),
 		remote.ReadFiles.With(kubelet.user.ClientCertificate).Into(&certificate),
 		remote.ReadFiles.With(kubelet.user.ClientKey).Into(&key))
-	return &rest.Config{Host: kubelet.cluster.Server, TLSClientConfig: rest.TLSClientConfig{
-		ServerName: kubelet.cluster.TLSServerName,
-		CAData:     append(kubelet.cluster.CertificateAuthorityData, ca...),
-		CertData:   append(kubelet.user.ClientCertificateData, certificate...),
-		KeyData:    append(kubelet.user.ClientKeyData, key...),
-	}}, err
+	return kubelet.restConfig(ca, certificate, key), err
+}
+
+// restConfig takes the content of the files that the login names.
+func (l login) restConfig(ca, certificate, key string) *rest.Config {
+	return &rest.Config{Host: l.cluster.Server, TLSClientConfig: rest.TLSClientConfig{
+		ServerName: l.cluster.TLSServerName,
+		CAData:     append(l.cluster.CertificateAuthorityData, ca...),
+		CertData:   append(l.user.ClientCertificateData, certificate...),
+		KeyData:    append(l.user.ClientKeyData, key...),
+	}}
 }

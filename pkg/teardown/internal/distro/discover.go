@@ -142,13 +142,21 @@ func (d *discovery) readControlPlane(ctx context.Context) error {
 		return nil
 	}
 	if strongest == noSigns {
-		return nil
+		return d.readLoneEtcd(ctx)
 	}
 	d.Parts.ControlPlane = best.name()
 	if err := best.readControlPlane(ctx, d, strongest); err != nil {
 		return err
 	}
 	return d.readControlPlaneCA(ctx)
+}
+
+func (d *discovery) readLoneEtcd(ctx context.Context) (err error) {
+	if unit := d.units[etcdUnit]; unit.IsActive() {
+		d.LoneEtcd.EtcdActive = true
+		d.LoneEtcd.Etcd, err = d.withEtcdConfig(ctx, unit.Program)
+	}
+	return err
 }
 
 // hasAny says whether one of the paths is on the machine.

@@ -128,12 +128,7 @@ func (k kubeadm) folders(_ state.Paths, parts state.Parts) []state.Folder {
 	if parts.ControlPlane != k.name() {
 		return nil
 	}
-	folders := []state.Folder{
-		state.Known("/etc/kubernetes", `(admin|super-admin|controller-manager|scheduler)\.conf`),
-		state.Known(manifests, `(kube-apiserver|kube-controller-manager|kube-scheduler)\.yaml`),
-		state.Transient(parts.PKI,
-			`(ca|apiserver|apiserver-kubelet-client|front-proxy-ca|front-proxy-client)\.(crt|key)|sa\.(key|pub)`),
-	}
+	folders := staticPodFolders(parts)
 	// An external etcd's certificates were the administrator's, and the next install needs them.
 	if parts.EtcdData == "" {
 		return folders
@@ -142,6 +137,15 @@ func (k kubeadm) folders(_ state.Paths, parts state.Parts) []state.Folder {
 		state.Known(manifests, `etcd\.yaml`),
 		state.Transient(parts.PKI, `apiserver-etcd-client\.(crt|key)`),
 		state.Transient(parts.PKI+"/etcd", `(ca|server|peer|healthcheck-client)\.(crt|key)`))
+}
+
+func staticPodFolders(parts state.Parts) []state.Folder {
+	return []state.Folder{
+		state.Known("/etc/kubernetes", `(admin|super-admin|controller-manager|scheduler)\.conf`),
+		state.Known(manifests, `(kube-apiserver|kube-controller-manager|kube-scheduler)\.yaml`),
+		state.Transient(parts.PKI,
+			`(ca|apiserver|apiserver-kubelet-client|front-proxy-ca|front-proxy-client)\.(crt|key)|sa\.(key|pub)`),
+	}
 }
 
 func (kubeadm) controlPlane(parts state.Parts) Traits {

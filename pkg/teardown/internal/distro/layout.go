@@ -31,7 +31,7 @@ type layout interface {
 }
 
 // layouts are in the order that settles equal signs.
-func layouts() []layout { return []layout{kubeadm{}, plainUnits{}} }
+func layouts() []layout { return []layout{kubespray{}, kubeadm{}, plainUnits{}} }
 
 type evidence int
 
@@ -90,6 +90,8 @@ type Installation struct {
 	NameOverride string
 	Credentials  Credentials
 	ControlPlane ControlPlane
+	// LoneEtcd has the etcd unit of a machine that has no control plane. A teardown leaves that alone.
+	LoneEtcd ControlPlane
 	// Stamps were each taken before its file was read.
 	Stamps remote.Stamps
 	// Shared are files that its units name, and that stay because they may not be the cluster's alone.

@@ -30,15 +30,20 @@ type Client struct {
 // NewClient talks to the member that server runs. It logs in as apiServer does, if that is given.
 func NewClient(run Runner, server, apiServer program.Program) Client {
 	c := Client{etcdctl: run, endpoints: []string{"http://localhost:2379"}}.At(server.List("advertise-client-urls")...)
-	ca, certificate, key := server.Flag("trusted-ca-file"), server.Flag("cert-file"), server.Flag("key-file")
-	if server.InPod() && certificate != "" {
-		certificate, key = path.Dir(certificate)+"/healthcheck-client.crt", path.Dir(certificate)+"/healthcheck-client.key"
-	} else if apiServer.Flag("etcd-certfile") != "" {
-		server, ca, certificate, key = apiServer, apiServer.Flag("etcd-cafile"), apiServer.Flag("etcd-certfile"), apiServer.Flag("etcd-keyfile")
+	inItsView := func(flag string) string { return server.Absolute(server.Flag(flag)) }
+	ca, certificate, key := inItsView("trusted-ca-file"), inItsView("cert-file"), inItsView("key-file")
+	switch {
+	case server.InPod() && certificate != "":
+		key = path.Dir(certificate) + "/healthcheck-client.key"
+		certificate = path.Dir(certificate) + "/healthcheck-client.crt"
+	case apiServer.Flag("etcd-certfile") != "":
+		ca = apiServer.File("etcd-cafile")
+		certificate = apiServer.File("etcd-certfile")
+		key = apiServer.File("etcd-keyfile")
 	}
 	for _, flag := range [][2]string{{"--cacert=", ca}, {"--cert=", certificate}, {"--key=", key}} {
 		if flag[1] != "" {
-			c.tls = append(c.tls, flag[0]+server.Absolute(flag[1]))
+			c.tls = append(c.tls, flag[0]+flag[1])
 		}
 	}
 	return c
@@ -132,6 +137,22 @@ func (c Client) Read(ctx context.Context) (Cluster, error) {
 		cluster.Leader = statuses[0].Status.Leader
 	}
 	return cluster, err
+}
+
+// Answers says that the member's process is there, even if it is a learner or is cut off from the others.
+func (c Client) Answers(ctx context.Context, member Member) bool {
+	if len(member.ClientURLs) == 0 {
+		return false
+	}
+	type status struct {
+		Status struct {
+			Header struct {
+				Member ID `json:"member_id"`
+			}
+		}
+	}
+	statuses, _ := decode[[]status](ctx, c.At(member.ClientURLs...), "endpoint", "status")
+	return slices.ContainsFunc(statuses, func(s status) bool { return s.Status.Header.Member == member.ID })
 }
 
 // Get reads the member's own copy of a key, so it needs no quorum.

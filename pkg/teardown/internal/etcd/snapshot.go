@@ -2,9 +2,13 @@ package etcd
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"io"
+	"strings"
+
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/program"
 )
 
 // ErrDamagedSnapshot means that a snapshot was cut short or changed.
@@ -27,4 +31,20 @@ func CheckSnapshot(snapshot io.Reader, size int64) error {
 		return ErrDamagedSnapshot
 	}
 	return nil
+}
+
+// CanRestore takes what a tool prints for `snapshot restore --help`.
+func CanRestore(help string) bool { return strings.Contains(help, "--initial-cluster") }
+
+// RestoreFlags make the server's member the only one, with the tool that gave this help.
+func RestoreFlags(server program.Program, help string) []string {
+	name := cmp.Or(server.Flag("name"), "default")
+	urls := cmp.Or(server.Flag("initial-advertise-peer-urls"), "http://localhost:2380")
+	peers := name + "=" + strings.ReplaceAll(urls, ",", ","+name+"=")
+	flags := []string{"--name=" + name, "--initial-advertise-peer-urls=" + urls, "--initial-cluster=" + peers}
+	// A client that outlives the restore would otherwise go on watching from a revision that is yet to come.
+	if strings.Contains(help, "--bump-revision") {
+		flags = append(flags, "--bump-revision=1000000000", "--mark-compacted")
+	}
+	return flags
 }

@@ -42,14 +42,18 @@ func (m *Machine) Etcd(plane distro.ControlPlane) etcd.Client {
 	return etcd.NewClient(run, plane.Etcd, plane.APIServer)
 }
 
+// Progress takes a copy's size, and gives the function that hears of each piece's bytes.
+type Progress func(total int64) func(bytes int)
+
 // Snapshot streams one to the writer. etcdctl can write it only to a file, and in a pod only to the data folder.
-func (m *Machine) Snapshot(ctx context.Context, plane distro.ControlPlane, to io.Writer) error {
-	file := path.Join(m.record.Parts.EtcdData, state.SnapshotName)
+func (m *Machine) Snapshot(ctx context.Context, plane distro.ControlPlane, to io.Writer, progress Progress) error {
+	data := plane.Etcd.OnMachine(plane.Etcd.EtcdData())
+	file := path.Join(data, state.SnapshotName)
 	remove := remote.DeleteFiles.With(file, file+".part")
 	if _, err := m.conn.Do(ctx, remove); err != nil {
 		return err
 	}
-	if err := m.checkRoomForSnapshot(ctx); err != nil {
+	if err := m.checkRoomForSnapshot(ctx, data); err != nil {
 		return err
 	}
 	defer func() { _, _ = m.conn.Do(context.WithoutCancel(ctx), remove) }() // else it goes with the data
@@ -63,13 +67,17 @@ func (m *Machine) Snapshot(ctx context.Context, plane distro.ControlPlane, to io
 	if len(listed) == 0 {
 		return fmt.Errorf("etcdctl wrote no %s", file)
 	}
-	return m.copyFile(ctx, listed[0], to)
+	copied := progress(listed[0].Size)
+	count := writerFunc(func(piece []byte) error {
+		copied(len(piece))
+		return nil
+	})
+	return m.copyFile(ctx, listed[0], io.MultiWriter(to, count))
 }
 
 // checkRoomForSnapshot keeps one from filling the disk of a live etcd.
-func (m *Machine) checkRoomForSnapshot(ctx context.Context) error {
+func (m *Machine) checkRoomForSnapshot(ctx context.Context, data string) error {
 	const nextLogs = 128 << 20
-	data := m.record.Parts.EtcdData
 	database, err := m.listFiles(ctx, nil, []string{data + "/member/snap/db"})
 	if err != nil {
 		return err

@@ -46,8 +46,8 @@ const networkPrograms = "nft ipset ipvsadm iptables-save iptables-nft-save iptab
 
 // networkOutput is what the machine has printed of its network.
 type networkOutput struct {
-	links, routes4, routes6, rules4, rules6, sessionRoute, foreignNamespaces string
-	localnet, nftTables, sets, ipvs, pins, configs, remembered, programs     string
+	links, routes4, routes6, rules4, rules6, sessionRoute, foreignNamespaces        string
+	localnet, nftTables, sets, ipvs, pins, configs, remembered, programs, resolvers string
 }
 
 func (m *Machine) askAboutNetwork(ctx context.Context) (networkOutput, error) {
@@ -67,6 +67,8 @@ func (m *Machine) askAboutNetwork(ctx context.Context) (networkOutput, error) {
 		remote.ListFolders.With(network.PinFolders()...).Into(&o.pins),
 		remote.ReadCNIConfigs.With(m.record.Paths.CNIConfig).Into(&o.configs),
 		remote.ReadFiles.With(untilRebootFile).Into(&o.remembered),
+		remote.ListFilesWith.With(slices.Concat([]string{network.DNSCachePattern}, network.ResolverFiles())...).
+			Into(&o.resolvers),
 		remote.ListPrograms.With(strings.Fields(networkPrograms)...).Into(&o.programs))
 	return o, err
 }
@@ -123,6 +125,10 @@ func (m *Machine) readNetwork(ctx context.Context, table *mounts.Table) (*podNet
 	n.leaveBPF(firewalls, parseListings(o.pins))
 	n.leaveUnknownPlugins(remote.Pairs(o.configs))
 	n.leaveUnseenSets()
+	for _, file := range remote.Entries(o.resolvers) {
+		n.note(file + " sends the machine's own name look-ups to the cluster's DNS cache, which goes with the node. " +
+			"Point it at another server.")
+	}
 	n.noteMissingPrograms()
 	return n, nil
 }

@@ -10,15 +10,16 @@ import (
 
 	"github.com/kubectl-belay/belay/pkg/internal/certs"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/containers"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/distro"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/network"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/remote"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/state"
 )
 
 const (
-	recordVersion = 1
+	recordVersion = 2
 	// RecordFolder is on the machine's disk.
-	RecordFolder = "/var/lib/belay"
+	RecordFolder = state.RecordFolder
 	// MemoryFolder holds the claim, and the record of a machine whose disk is full.
 	MemoryFolder = "/run"
 
@@ -70,7 +71,7 @@ func parseRecord(file, content string) (Record, error) {
 	switch {
 	case record.Version > recordVersion:
 		return Record{}, unusableRecord("a newer release of Belay started its teardown")
-	case err != nil || record.Version != recordVersion || record.oddPath() != "" || !knownRuntime:
+	case err != nil || record.Version < 1 || record.oddPath() != "" || !knownRuntime:
 		return Record{}, unusableRecord("its teardown record, " + file + ", is damaged")
 	}
 	return record, nil
@@ -89,7 +90,7 @@ func (r Record) oddPath() string {
 
 // newRecord goes on from an earlier one, if that is unfinished and is for this node of this cluster.
 func newRecord(facts Facts, owner Owner, earlier Record) (record Record, resumes bool) {
-	record = Record{Version: recordVersion, Owner: owner, Paths: facts.Paths, Parts: facts.Parts}
+	record = Record{Version: versionFor(facts.Parts), Owner: owner, Paths: facts.Paths, Parts: facts.Parts}
 	if owner.isUnknown() {
 		record.Owner = Owner{Node: facts.Credentials.Node, CAs: facts.CAs()}
 		if earlier.isOpen() && (len(record.CAs) == 0 || certs.Overlap(earlier.CAs, record.CAs)) {
@@ -104,8 +105,17 @@ func newRecord(facts Facts, owner Owner, earlier Record) (record Record, resumes
 	if isAsItWasLeft && !facts.HasWorkingKubelet() {
 		record.Paths = earlier.Paths
 		record.Parts = earlier.Parts
+		record.Version = versionFor(earlier.Parts)
 	}
 	return record, resumes
+}
+
+// versionFor is the lowest that is safe. The first release would delete the data of an etcd unit that still runs.
+func versionFor(parts state.Parts) int {
+	if parts.ControlPlane == distro.WithEtcdUnit {
+		return recordVersion
+	}
+	return 1
 }
 
 func (r Record) isOpen() bool { return r.Version != 0 && !r.Finished }

@@ -23,13 +23,18 @@ func fixture(t *testing.T, name string) (string, Record) {
 	return strings.TrimSpace(string(content)), record
 }
 
-func TestRecordOfVersion1OpensWholeAndOthersAreRefused(t *testing.T) {
-	for name, path := range map[string]string{"record-v1.json": `"/data/kubelet"`, "record-v1-controller.json": `"/srv/etcd"`} {
+func TestRecordOfEachVersionOpensWholeAndOthersAreRefused(t *testing.T) {
+	for name, path := range map[string]string{
+		"record-v1.json": `"/data/kubelet"`, "record-v1-controller.json": `"/srv/etcd"`, "record-v2.json": `"/srv/etcd"`,
+	} {
 		stored, record := fixture(t, name)
 		if written, _ := json.MarshalIndent(record, "", "  "); string(written) != stored {
 			t.Errorf("it is now written as:\n%s", written)
 		}
-		for _, content := range []string{"{", strings.Replace(stored, `: 1,`, `: 2,`, 1), strings.Replace(stored, path, `"/"`, 1)} {
+		if got := versionFor(record.Parts); got != record.Version {
+			t.Errorf("%s would be written as version %d", name, got)
+		}
+		for _, content := range []string{"{", strings.NewReplacer(`: 1,`, `: 3,`, `: 2,`, `: 3,`).Replace(stored), strings.Replace(stored, path, `"/"`, 1)} {
 			if _, err := parseRecord("file", content); err == nil {
 				t.Errorf("accepted %s", content)
 			}
@@ -93,5 +98,17 @@ func TestLinkedFolderIsArchivedAsAPlainOne(t *testing.T) {
 	}
 	if want := []string{"pki/current.pem", "etc/kubernetes/pki/ca.key"}; err != nil || !slices.Equal(names, want) {
 		t.Errorf("got %q, %v", names, err)
+	}
+}
+
+func TestRestoreRecordOfVersion1OpensWhole(t *testing.T) {
+	stored, unread := os.ReadFile("testdata/restore-v1.json")
+	record, err := parseRestoreRecord(string(stored))
+	written, _ := json.MarshalIndent(record, "", "  ")
+	if unread != nil || err != nil || string(written)+"\n" != string(stored) {
+		t.Errorf("%v, %v, and it is now written as:\n%s", unread, err, written)
+	}
+	if _, err := parseRestoreRecord(`{"version": 2}`); err == nil {
+		t.Error("a newer release's record is taken")
 	}
 }

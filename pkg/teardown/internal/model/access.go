@@ -2,6 +2,7 @@ package model
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net"
 
@@ -53,5 +54,17 @@ type HintError = hint.Error
 func Announce(access Access, node, waitingFor string) {
 	if access.Report != nil {
 		access.Report(Event{Node: node, Step: StepPreflight, WaitingFor: waitingFor})
+	}
+}
+
+// Transfer gives the function that hears of each piece's bytes, and reports how far a long copy has come.
+func Transfer(report func(Event), node string, step Step, total int64) func(bytes int) {
+	var done int64
+	return func(bytes int) {
+		done += int64(bytes)
+		copied := fmt.Sprintf("the copy: %d of %d MiB", min(done, total)>>20, total>>20)
+		if total >= 1<<20 {
+			report(Event{Node: node, Step: step, WaitingFor: copied, Routine: true})
+		}
 	}
 }

@@ -31,6 +31,8 @@ const (
 	LastControlPlane     Code = "last-control-plane"
 	EndpointLoss         Code = "endpoint-loss"
 	BackupImpossible     Code = "backup-impossible"
+	BackupDamaged        Code = "backup-damaged"
+	MachineInUse         Code = "machine-in-use"
 	DiskFull             Code = "disk-full"
 	DiskReadOnly         Code = "disk-read-only"
 	StateUnwritable      Code = "state-unwritable"

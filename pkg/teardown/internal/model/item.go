@@ -31,6 +31,9 @@ const (
 	KindPlugin Kind = "network-plugin"
 )
 
+// KindMember is an etcd member that has outlived its Node. It is in the cluster, and stops its machine from joining.
+const KindMember Kind = "etcd-member"
+
 // Item is one such thing.
 type Item struct {
 	Kind Kind   `json:"kind"`

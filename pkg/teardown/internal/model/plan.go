@@ -9,6 +9,7 @@ import (
 type Plan struct {
 	ID, NeedsID, Backup string
 	Cluster             *ClusterPlan
+	Restore             *RestorePlan
 	Nodes               []NodePlan
 	Steps               []PlannedStep
 	Blockers, Allowed   []Blocker
@@ -60,6 +61,8 @@ type EtcdPlan struct {
 	Name     string   `json:"name,omitempty"`
 	IsLeader bool     `json:"isLeader,omitempty"`
 	External []string `json:"external,omitempty"`
+	// IsStale says that the member has outlived its Node. `teardown node` removes it, and `teardown host` only names it.
+	IsStale bool `json:"isStale,omitempty"`
 }
 
 // MachinePlan is what goes from a machine, and what stays on it.

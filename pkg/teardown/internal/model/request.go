@@ -82,7 +82,9 @@ type HostRequest struct {
 	Allow []Code
 	// Contexts are the workstation's. Those that trust the machine's CA are asked whether their cluster still lists it.
 	Contexts []*kubeconfig.Target
-	// RouteOf is as in Local. It is needed only with Contexts.
+	// Current, if it is set, is asked whether its etcd has a member of the machine's that has outlived its Node.
+	Current *kubeconfig.Target
+	// RouteOf is as in Local. It is needed only with Contexts or Current.
 	RouteOf func(*kubeconfig.Target) (bastion string, dial DialFunc, err error)
 }
 

@@ -41,6 +41,15 @@ const (
 	StepAwaitWorkloads Step = "await-workloads"
 )
 
+// The steps of a restore, in their order.
+const (
+	StepUpload      Step = "upload"
+	StepRestoreEtcd Step = "restore-etcd"
+	StepInstall     Step = "install"
+	StepStart       Step = "start"
+	StepAwaitAPI    Step = "await-api"
+)
+
 // Event says that a step has started or, with WaitingFor, what holds it up. The last for a node has Ended set.
 // One of the cluster's has no Node.
 type Event struct {

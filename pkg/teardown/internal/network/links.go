@@ -141,3 +141,14 @@ func addressesOn(links []Link, names ...string) []string {
 	}
 	return found
 }
+
+// DNSCachePattern matches a line that is no comment, and has the usual address of nodelocaldns, or kubespray's.
+const DNSCachePattern = `^[^#]*169\.254\.2[05]\.10\b`
+
+// ResolverFiles are those in which kubespray points the machine itself at that cache.
+func ResolverFiles() []string {
+	return []string{
+		"/etc/resolv.conf", "/etc/systemd/resolved.conf", "/etc/systemd/resolved.conf.d/kubespray.conf",
+		"/etc/NetworkManager/conf.d/dns.conf", "/etc/dhcp/dhclient.conf",
+	}
+}

@@ -4,6 +4,7 @@ package program
 
 import (
 	"cmp"
+	"net"
 	"net/url"
 	"path"
 	"slices"
@@ -132,3 +133,15 @@ func (p Program) NamedPaths() []string {
 	}
 	return paths
 }
+
+// LocalAddress is the HOST:PORT at which an API server answers on its own machine.
+func (p Program) LocalAddress() string {
+	host := p.Flag("bind-address")
+	if address := net.ParseIP(host); address == nil || address.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return net.JoinHostPort(host, p.SecurePort())
+}
+
+// SecurePort is an API server's.
+func (p Program) SecurePort() string { return cmp.Or(p.Flag("secure-port"), "6443") }

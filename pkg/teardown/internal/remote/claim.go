@@ -60,6 +60,13 @@ func (c *Conn) Claim(ctx context.Context, proved Stamps) error {
 	return nil
 }
 
+// UnwatchCredentials keeps the claim, for a run that puts credentials on the machine itself.
+func (c *Conn) UnwatchCredentials() {
+	if len(c.guard) > 0 {
+		c.guard = []string{c.guard[0], ""}
+	}
+}
+
 // Lost says why the claim has ended, if a call has found that it has.
 func (c *Conn) Lost() error { return c.lost }
 

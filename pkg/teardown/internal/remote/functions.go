@@ -9,6 +9,7 @@ const (
 	ReadFiles           Query = "read_files"
 	ReadCertificates    Query = "read_certificates"
 	ReadPiece           Query = "read_piece"
+	ListFilesWith       Query = "list_files_with"
 	ListExisting        Query = "list_existing"
 	ListExistingOrLinks Query = "list_existing_or_links"
 	ListRegularFiles    Query = "list_regular_files"
@@ -22,6 +23,7 @@ const (
 	DescribeDisks       Query = "describe_disks"
 	ListDropIns         Query = "list_dropins"
 	ListLoopDevices     Query = "list_loop_devices"
+	HashFiles           Query = "hash_files"
 	ListOpenFiles       Query = "list_open_files"
 
 	PrintKernel        Query = "print_kernel"
@@ -92,6 +94,14 @@ const (
 	ContainerdDeleteContainers Act = "containerd_delete_containers"
 	ContainerdDeleteRemnants   Act = "containerd_delete_remnants"
 
+	AppendData        Act = "append_data"
+	EtcdToolInImage   Act = "etcd_tool_in_image"
+	EtcdToolOnMachine Act = "etcd_tool_on_machine"
+	UnpackArchive     Act = "unpack_archive"
+	KeepCopies        Act = "keep_copies"
+	PlaceEtcdData     Act = "place_etcd_data"
+	StartUnits        Act = "start_units"
+
 	ClearLocalnet      Act = "clear_localnet"
 	RestoreFirewall    Act = "restore_firewall"
 	DeleteNftTables    Act = "delete_nft_tables"
@@ -108,6 +118,8 @@ const (
 type Call struct {
 	Function string
 	Args     []string
+	// Data, unless it is empty, follows the arguments in base64. It may be a secret, and is never traced.
+	Data []byte
 	// Changes says that the function is an Act.
 	Changes bool
 	// Guard, unless it is empty, is the arguments of check_claim, which must pass first.

@@ -5,6 +5,7 @@ package remote
 import (
 	"context"
 	"embed"
+	"encoding/base64"
 	"io/fs"
 	"strings"
 	"time"
@@ -63,7 +64,11 @@ func (r root) Run(ctx context.Context, timeout time.Duration, calls ...Call) ([]
 		if len(call.Guard) > 0 {
 			tasks[i] = append(tasks[i], append([]string{"check_claim"}, call.Guard...))
 		}
-		tasks[i] = append(tasks[i], append([]string{call.Function}, call.Args...))
+		command := append([]string{call.Function}, call.Args...)
+		if len(call.Data) > 0 {
+			command = append(command, base64.StdEncoding.EncodeToString(call.Data))
+		}
+		tasks[i] = append(tasks[i], command)
 	}
 	return r.Shell.Run(ctx, timeout, tasks...)
 }

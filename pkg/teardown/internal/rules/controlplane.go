@@ -106,3 +106,10 @@ func NoWayToFinish(server inventory.Endpoint, survivors []string) []model.Blocke
 	return one(model.HostUnreachable, server.LeadsTo[0], strings.Join(survivors, ","),
 		"no other API server can be reached to finish the run", "use a context whose server is another control plane")
 }
+
+// StaleMemberRuns is for a member whose Node is gone. Its machine still serves the cluster, and holds its keys.
+func StaleMemberRuns(member etcd.Member) []model.Blocker {
+	return one(model.EtcdQuorum, member.Name, member.ID.String(),
+		fmt.Sprintf("%s has no Node, but its etcd member %s still runs", member.Name, member.ID),
+		"restart its kubelet, which registers the Node again, or switch the machine off; then run the same command")
+}

@@ -125,5 +125,5 @@ func Unfenced(n inventory.Node) []model.Blocker {
 // BackupImpossible takes the reason.
 func BackupImpossible(dir, reason string) []model.Blocker {
 	return one(model.BackupImpossible, "", dir, reason,
-		"save etcd yourself if you need it, then run again without --backup")
+		"save etcd with kubectl teardown backup, or yourself, then run again without --backup")
 }

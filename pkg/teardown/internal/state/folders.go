@@ -29,6 +29,9 @@ var DefaultPaths = Paths{
 	Socket:       "/run/containerd/containerd.sock",
 }
 
+// RecordFolder is Belay's own, on the machine's disk.
+const RecordFolder = "/var/lib/belay"
+
 type role int
 
 const (
@@ -75,6 +78,10 @@ func names(patterns ...string) nameSet {
 	})}
 }
 
+func (n nameSet) with(other nameSet) nameSet {
+	return names(slices.Concat(n.patterns, other.patterns)...)
+}
+
 func (n nameSet) has(name string) bool { return len(n.patterns) > 0 && n.compiled().MatchString(name) }
 
 var (
@@ -119,6 +126,7 @@ func Folders(paths Paths, parts Parts, ofLayout []Folder, cniFiles, networks []s
 		Transient("/var/lib/cni/results", `(cni-loopback|`+literally(networks)+`)-`+container+`-.+`),
 		{Path: "/var/lib/cni/flannel", known: names(container), Transient: true},
 		{Path: "/run/flannel", known: names(`subnet\.env`), Transient: true},
+		Transient(RecordFolder, `restore|restore\.json`),
 		{Path: "/var/lib/kube-router", known: names(`kubeconfig`), Transient: true},
 		{Path: "/var/lib/calico", known: names(`nodename`, `mtu`), Transient: true},
 		{Path: "/run/calico", known: names(`bird6?\.ctl`, `cgroup`, `endpoint-status`, `ipam\.lock`), Transient: true},
@@ -136,7 +144,7 @@ func merged(folders []Folder) []Folder {
 	for _, f := range folders {
 		at := slices.IndexFunc(distinct, func(earlier Folder) bool { return earlier.Path == f.Path })
 		if at >= 0 {
-			distinct[at].known = names(slices.Concat(distinct[at].known.patterns, f.known.patterns)...)
+			distinct[at].known = distinct[at].known.with(f.known)
 			distinct[at].role = cmp.Or(distinct[at].role, f.role)
 		} else {
 			distinct = append(distinct, f)

@@ -59,7 +59,7 @@ func (p Parts) folders() []Folder {
 		folders = append(folders, Known(path.Dir(file), regexp.QuoteMeta(path.Base(file))))
 	}
 	if p.EtcdData != "" {
-		known := names(`member`, regexp.QuoteMeta(SnapshotName)+`(\.part)?`)
+		known := names(`member`, `belay-member`, regexp.QuoteMeta(SnapshotName)+`(\.part)?`)
 		folders = append(folders, Folder{Path: p.EtcdData, role: roleEtcd, known: known})
 	}
 	if p.EtcdLog != "" {

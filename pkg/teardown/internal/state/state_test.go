@@ -137,3 +137,26 @@ func TestOnlyMountsThatCannotHangAreUnmountedTogether(t *testing.T) {
 		t.Errorf("%v of %d, and %v", inert, len(volumes), err)
 	}
 }
+
+func TestFoldersThatALinkMakesOneAreJudgedAsOneAndStay(t *testing.T) {
+	const ssl = "/etc/kubernetes/ssl"
+	folders := Folders(DefaultPaths, Parts{ControlPlane: "static-pods"}, []Folder{Transient(ssl, `ca\.key`)}, nil, nil)
+	for i, f := range folders {
+		folders[i].Real = f.Path
+		if f.Path == ssl || f.Path == "/etc/kubernetes/pki" {
+			folders[i].Real = ssl
+			folders[i].Children = []string{"ca.crt", "ca.key", "mine"}
+		}
+	}
+	tree := NewTree(folders, treeWith(t).Table)
+	var deleted []string
+	for _, deletion := range tree.Deletions(nil, nil, nil) {
+		deleted = append(deleted, deletion.Paths...)
+		if deletion.Folder.Real == ssl && deletion.Folder.Transient {
+			t.Errorf("%s would go, and leave a link to nothing", deletion.Folder.Path)
+		}
+	}
+	if got := fmt.Sprint(deleted, tree.Unknown(nil)); got != "[ca.crt ca.key] [/etc/kubernetes/ssl/mine]" {
+		t.Error(got)
+	}
+}

@@ -18,6 +18,7 @@ type Tree struct {
 // NewTree takes the folders with Real, Inode and Children filled in.
 func NewTree(folders []Folder, table *mounts.Table) *Tree {
 	t := &Tree{Folders: slices.Clone(folders), Table: table}
+	t.mergeLinked()
 	for i := range t.Folders {
 		// A pod's own view of a state folder is a volume like any other.
 		t.Folders[i].twins = slices.DeleteFunc(table.Twins(t.Folders[i].Real), func(twin string) bool {
@@ -34,6 +35,23 @@ func NewTree(folders []Folder, table *mounts.Table) *Tree {
 		}
 	}
 	return t
+}
+
+// mergeLinked judges as one the folders that a link makes the same, as with kubespray's pki and ssl.
+// Such a folder stays even when it is empty, or the link would lead nowhere.
+func (t *Tree) mergeLinked() {
+	for i, later := range t.Folders {
+		isSame := func(f Folder) bool { return f.Real == later.Real && f.role == later.role }
+		at := slices.IndexFunc(t.Folders[:i], isSame)
+		if at < 0 {
+			continue
+		}
+		first := &t.Folders[at]
+		first.known = first.known.with(later.known)
+		first.credentials = first.credentials.with(later.credentials)
+		first.Transient = false
+		t.Folders[i] = Folder{Path: later.Path, Real: later.Real, role: later.role}
+	}
 }
 
 // withRole gives the zero Folder where the machine lacks it.

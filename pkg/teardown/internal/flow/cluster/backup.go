@@ -13,7 +13,7 @@ import (
 )
 
 func (r *run) backUp(ctx context.Context) error {
-	err := r.save(ctx)
+	err := r.save(ctx, inventory.ControlPlanes(r.work))
 	if err == nil || ctx.Err() != nil || !r.earlierBackupStands() {
 		return err
 	}
@@ -23,8 +23,7 @@ func (r *run) backUp(ctx context.Context) error {
 }
 
 // save takes a snapshot from one healthy member, and each control plane's files. One of those must be whole.
-func (r *run) save(ctx context.Context) error {
-	planes := inventory.ControlPlanes(r.work)
+func (r *run) save(ctx context.Context, planes []inventory.Node) error {
 	if !slices.ContainsFunc(planes, restores) {
 		return errors.New(whyNoneRestores(planes))
 	}
@@ -47,7 +46,7 @@ func (r *run) save(ctx context.Context) error {
 	}
 	r.summary.Backups = append(r.summary.Backups, folder)
 	for _, n := range planes {
-		if lacks := n.Machine.Lacks; len(lacks) > 0 {
+		if lacks := n.Machine.Lacks; len(lacks) > 0 && n.IsControlPlane() {
 			note := fmt.Sprintf("Restore the latest backup on another control plane than %s, which lacks %s.", n.Name, lacks[0])
 			r.summary.Notes = append(r.summary.Notes, note)
 		}
@@ -57,6 +56,9 @@ func (r *run) save(ctx context.Context) error {
 
 func (r *run) saveFiles(ctx context.Context, n inventory.Node, writer *backup.Writer) error {
 	job := r.jobs[n.Name]
+	if !n.Machine.HasControlPlane() && !n.HasObject() {
+		return nil // it runs nothing but etcd
+	}
 	if restores(n) {
 		if err := job.Login.CheckEncryptionConfig(ctx, n.Machine.ControlPlane); err != nil {
 			return err
@@ -72,7 +74,8 @@ func (r *run) saveSnapshot(ctx context.Context, planes []inventory.Node, writer 
 		if !login.Etcd(plane).IsHealthy(ctx) {
 			continue
 		}
-		stream := func(to io.Writer) error { return login.Snapshot(ctx, plane, to) }
+		progress := func(total int64) func(int) { return model.Transfer(r.report, "", model.StepBackup, total) }
+		stream := func(to io.Writer) error { return login.Snapshot(ctx, plane, to, progress) }
 		if err := writer.AddSnapshot(n.Name, stream); err != nil {
 			return fmt.Errorf("%s: %w", n.Name, err)
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net"
 	"slices"
 	"strings"
 	"time"
@@ -129,12 +128,7 @@ func (f *Flow) askAPIServer(ctx context.Context, login *wipe.Login, m inventory.
 	if !server.Exists() || f.FromRecord {
 		return nil
 	}
-	host := server.Flag("bind-address")
-	if address := net.ParseIP(host); address == nil || address.IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	address := net.JoinHostPort(host, cmp.Or(server.Flag("secure-port"), "6443"))
-	own, err := kube.At(f.request.Config, f.Cluster.CABundle, address, login.Dial)
+	own, err := kube.At(f.request.Config, f.Cluster.CABundle, server.LocalAddress(), login.Dial)
 	if err != nil {
 		return nil
 	}

@@ -27,10 +27,12 @@ func (s Snapshot) Decide() flow.Decision {
 	if m.Surveyed && len(refusals) == 0 {
 		plan.Machine = flow.NewMachinePlan(m, nil)
 		plan.Machine.Cluster = s.Membership.Words
-		if m.Parts.EtcdData != "" && m.Secret != "" && !s.LeftBehind {
+		if s.Stale != nil {
+			plan.Etcd = new(*s.Stale)
+		} else if m.Parts.EtcdData != "" && m.Secret != "" && !s.LeftBehind {
 			plan.Machine.Notes = append(plan.Machine.Notes,
 				"If its cluster lives on and still has its etcd member, "+
-					"remove that with etcdctl, or the machine cannot join again.")
+					"remove that with kubectl teardown node, or the machine cannot join again.")
 		}
 	}
 	decision.Plan.Nodes = []model.NodePlan{plan}

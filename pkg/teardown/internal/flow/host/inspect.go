@@ -24,6 +24,8 @@ type Snapshot struct {
 	Membership rules.Membership
 	// LeftBehind says that this workstation tore the machine's cluster down, and did not finish the machine.
 	LeftBehind bool
+	// Stale is nil unless the current context's etcd still lists the machine.
+	Stale *model.EtcdPlan
 }
 
 // Flow is a Snapshot, and the login that it was read through.
@@ -46,6 +48,7 @@ func Inspect(ctx context.Context, request model.HostRequest, logins *wipe.Logins
 	}
 	if f.Node.Machine.IsReadable() && m.Unreadable == "" {
 		f.login().SurveyAlone(ctx, &f.Node.Machine)
+		f.Stale = findStaleMember(ctx, request, m)
 	}
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
@@ -94,7 +97,8 @@ func (f *Flow) askEtcd(ctx context.Context) rules.EtcdState {
 }
 
 // Verify only reads. It gives a *model.BlockedError for a machine that it cannot reach or does not understand.
-func Verify(ctx context.Context, way model.Way, logins *wipe.Logins) (model.Leftovers, error) {
+func Verify(ctx context.Context, request model.HostRequest, logins *wipe.Logins) (model.Leftovers, error) {
+	way := request.Way
 	m := logins.Read(ctx, way.Dest, way, machine.Owner{})
 	if m.IsReadable() {
 		m.Survey, m.Failure = logins.Of(m).Leftovers(ctx)
@@ -106,9 +110,13 @@ func Verify(ctx context.Context, way model.Way, logins *wipe.Logins) (model.Left
 	if len(blockers) > 0 {
 		return model.Leftovers{}, &model.BlockedError{Blockers: blockers}
 	}
-	return model.Leftovers{
+	left := model.Leftovers{
 		Items:       append(append([]model.Item{}, m.Survey.Items...), m.Survey.UntilReboot...),
 		UntilReboot: m.Survey.UntilReboot,
 		Notes:       append([]string{}, m.Survey.Notes...),
-	}, nil
+	}
+	if stale := findStaleMember(ctx, request, m); stale != nil {
+		left.Items = append(left.Items, model.Item{Kind: model.KindMember, Name: stale.Name})
+	}
+	return left, nil
 }

@@ -3,8 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"net"
 	"slices"
 
@@ -14,7 +12,6 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/etcd"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/inventory"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/kube"
-	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/program"
 )
 
@@ -34,8 +31,12 @@ type ControlPlanes struct {
 	Etcd         etcd.Cluster
 	// Members are those that fit each node that goes. More than one is a blocker.
 	Members map[string][]etcd.Member
-	// PlainMember is the URL of one that stays, where the members are units.
+	// PlainMember is the URL of one that stays, where the members are units and each going machine asks it.
 	PlainMember string
+	// AreUnits says that the API servers list the members in their flags.
+	AreUnits bool
+	// Stale are the members that have the name of a chosen node whose Node is gone.
+	Stale []StaleMember
 	// EtcdFailure is why a stacked etcd could not be read.
 	EtcdFailure error
 }
@@ -67,6 +68,11 @@ func (f *Flow) readControlPlanes(ctx context.Context) error {
 	}
 	all := slices.Concat(going, planes.Staying)
 	planes.ExternalEtcd = inventory.ExternalEtcd(all, f.Cluster.HasStackedEtcd())
+	// With --skip-host, only its address shows that a machine which goes is one of the voters.
+	isGoing := func(host string) bool { return inventory.AnyAt(going, host) }
+	if slices.ContainsFunc(program.HostsOf(planes.ExternalEtcd), isGoing) {
+		planes.ExternalEtcd = nil
+	}
 	if planes.isLast() {
 		return context.Cause(ctx)
 	}
@@ -116,104 +122,4 @@ func (c ControlPlanes) findSurvivors(going []inventory.Node) []string {
 		}
 	}
 	return slices.DeleteFunc(servers, func(server string) bool { return inventory.AnyAt(going, server) })
-}
-
-// readEtcd asks a member that stays, since the answer is needed after the removal too.
-func (f *Flow) readEtcd(ctx context.Context, going []inventory.Node) error {
-	planes := &f.ControlPlanes
-	if tries := f.etcdPods(); len(tries) > 0 {
-		exec := kube.Need{Verb: "create", Resource: "pods/exec", Places: []string{metav1.NamespaceSystem}}
-		if err := f.Denied.Check(ctx, f.api, exec); err != nil {
-			return err
-		}
-		f.etcdctl, planes.EtcdFailure = kube.First(ctx, tries...)
-	} else {
-		going = slices.DeleteFunc(slices.Clone(going), hasLeftPlainEtcd)
-		if len(going) == 0 {
-			return nil
-		}
-		planes.EtcdFailure = f.findPlainMember(ctx, going)
-	}
-	if planes.EtcdFailure == nil {
-		planes.Etcd, planes.EtcdFailure = f.etcdctl.Read(ctx)
-	}
-	if planes.EtcdFailure == nil {
-		planes.EtcdFailure = f.findMembers(ctx, going)
-	}
-	return context.Cause(ctx)
-}
-
-// etcdPods gives a try for the etcd pod of each control plane that stays.
-func (f *Flow) etcdPods() []func(context.Context) (etcd.Client, error) {
-	var tries []func(context.Context) (etcd.Client, error)
-	for _, n := range f.ControlPlanes.Staying {
-		pod, has := n.StaticPod(inventory.Etcd)
-		if !has {
-			continue
-		}
-		inPod := etcd.InPod(f.api.Config, f.api.Client.CoreV1(), pod)
-		client := etcd.NewClient(inPod, program.FromPod(pod), program.Program{})
-		tries = append(tries, func(ctx context.Context) (etcd.Client, error) {
-			_, err := client.Members(ctx)
-			return client, err
-		})
-	}
-	return tries
-}
-
-// A machine's units are disabled only once its member has gone, and its certificates go soon after.
-func hasLeftPlainEtcd(n inventory.Node) bool {
-	m := n.Machine
-	isHalfDone := m.Surveyed && m.RunsControlPlaneUnits() && m.Resumes && !m.Survey.Has(model.KindUnit)
-	return isHalfDone || n.Recorded && m.IsClean()
-}
-
-func (f *Flow) ownEtcd(n inventory.Node) etcd.Client {
-	return f.logins.Of(n.Machine).Etcd(n.Machine.ControlPlane)
-}
-
-// findPlainMember is for members that are units: each going machine's own etcdctl asks one that stays.
-func (f *Flow) findPlainMember(ctx context.Context, going []inventory.Node) error {
-	for _, n := range going {
-		if !n.Machine.Surveyed || !n.Machine.RunsControlPlaneUnits() {
-			return errors.New("no control plane that stays has an etcd pod")
-		}
-	}
-	client := f.ownEtcd(going[0])
-	urls := going[0].Machine.ControlPlane.APIServer.List("etcd-servers")
-	members, err := client.Members(ctx)
-	for _, member := range members {
-		urls = append(urls, member.ClientURLs...)
-	}
-	for _, url := range urls {
-		host := cmp.Or(program.HostsOf([]string{url})...)
-		goes := program.IsLoopback(host) || inventory.AnyAt(going, host)
-		if !goes && client.At(url).IsHealthy(ctx) {
-			f.etcdctl = client.At(url)
-			f.ControlPlanes.PlainMember = url
-			return nil
-		}
-	}
-	return cmp.Or(err, errors.New("no member that stays answers"))
-}
-
-func (f *Flow) findMembers(ctx context.Context, going []inventory.Node) error {
-	planes := &f.ControlPlanes
-	planes.Members = map[string][]etcd.Member{}
-	for _, n := range going {
-		var rivals []string
-		for _, other := range slices.Concat(planes.Staying, going) {
-			if other.Name != n.Name {
-				rivals = append(rivals, other.EtcdIdentity().Names...)
-			}
-		}
-		members := planes.Etcd.Find(n.EtcdIdentity(), rivals)
-		planes.Members[n.Name] = members
-		// No member is what a rerun finds, but then the machine's etcd has stopped serving.
-		hasEtcd := n.Machine.Surveyed && n.Machine.ControlPlane.Etcd.Exists()
-		if len(members) == 0 && hasEtcd && f.ownEtcd(n).IsHealthy(ctx) {
-			return fmt.Errorf("%s runs a healthy etcd, but none of them fits it", n.Name)
-		}
-	}
-	return nil
 }

@@ -21,7 +21,7 @@ func (s Snapshot) Decide() flow.Decision {
 	s.Nodes = s.inOrder()
 	costs := s.eviction().Costs()
 	blockers := append(s.runBlockers(), s.nodesBlockers(costs)...)
-	decision := flow.NewDecision(s.present(), s.stages(), blockers, s.Policy.Allow)
+	decision := flow.NewDecision(slices.Concat(s.staleNodes(), s.present()), s.stages(), blockers, s.Policy.Allow)
 	decision.Plan.Warnings = append([]model.Warning{}, costs.Warnings...)
 	for _, n := range s.Nodes {
 		decision.Plan.Nodes = append(decision.Plan.Nodes, s.planNode(n, costs))
@@ -82,7 +82,7 @@ func (s Snapshot) nodesBlockers(costs rules.Costs) []model.Blocker {
 	for _, n := range s.Nodes {
 		blockers = append(blockers, s.nodeBlockers(n)...)
 	}
-	return slices.Concat(blockers, ofControlPlanes,
+	return slices.Concat(blockers, s.staleBlockers(), ofControlPlanes,
 		rules.Budgets(s.pods(), s.Budgets, s.Policy, costs),
 		rules.Capacity(s.eviction().Pods(), s.Remaining, s.Usage))
 }
@@ -90,8 +90,9 @@ func (s Snapshot) nodesBlockers(costs rules.Costs) []model.Blocker {
 func (s Snapshot) nodeBlockers(n inventory.Node) []model.Blocker {
 	_, wasTornDown := s.Records[n.Name]
 	wasTornDown = wasTornDown && !s.wasDeletedMidTurn(n)
+	_, isStale := s.ControlPlanes.staleOf(n.Name)
 	switch {
-	case !n.HasObject() && (wasTornDown || s.Policy.IgnoreNotFound):
+	case !n.HasObject() && (wasTornDown || isStale || s.Policy.IgnoreNotFound):
 		return nil
 	case !n.HasObject():
 		return rules.NotFound(n.Name, s.Remaining)
@@ -157,7 +158,7 @@ func (s Snapshot) controlPlaneBlockers() []model.Blocker {
 	if planes.isLast() {
 		return rules.LastControlPlane(names[len(names)-1], len(planes.Staying))
 	}
-	blockers := rules.Quorum(planes.Etcd, names, planes.Members)
+	blockers := rules.Quorum(planes.withoutStale(), names, planes.Members)
 	if s.Goal == model.GoalReboot && len(planes.Etcd.Members) > 0 {
 		blockers = rules.QuorumWhileDown(planes.Etcd, names[0], planes.Members[names[0]])
 	}
@@ -184,6 +185,11 @@ func (s Snapshot) losesOwnServer() bool {
 
 func (s Snapshot) planNode(n inventory.Node, costs rules.Costs) model.NodePlan {
 	plan := flow.NewNodePlan(n)
+	if member, isStale := s.ControlPlanes.staleOf(n.Name); isStale {
+		plan.ControlPlane = true
+		plan.Etcd = &model.EtcdPlan{Member: member.ID.String(), Name: member.Name, IsStale: true}
+		return plan
+	}
 	if !n.HasObject() {
 		plan.Absent = true
 		plan.TornDown = s.Records[n.Name].Time

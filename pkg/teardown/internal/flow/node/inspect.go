@@ -81,7 +81,7 @@ func inspect(ctx context.Context, request model.Request, logins *wipe.Logins) (*
 	reads := []func(context.Context) error{f.connect, f.readNodes, f.readWorkloads, f.readMachinesAndRoom, f.readSurges}
 	switch f.Goal {
 	case model.GoalRemove:
-		reads = append(reads, f.readControlPlanes)
+		reads = append(reads, f.readControlPlanes, f.readStaleMembers)
 	case model.GoalDrain:
 		f.Policy.SkipHost = true
 	case model.GoalReplace:

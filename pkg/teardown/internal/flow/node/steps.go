@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,6 +29,10 @@ import (
 // stages cordon every node first, so that no pod is evicted onto one that is about to go.
 func (s Snapshot) stages() []step.Stage {
 	var stages []step.Stage
+	for _, n := range s.staleNodes() {
+		removal := step.Task{Node: n.Name, Steps: []model.Step{model.StepMember}, Finishes: true}
+		stages = append(stages, step.Stage{Tasks: []step.Task{removal}})
+	}
 	if s.losesOwnServer() {
 		stages = append(stages, step.OfCluster(model.StepRecord))
 	}
@@ -90,6 +95,9 @@ func (f *Flow) newRun(decision flow.Decision, runner step.Runner, tally *keepup.
 	r := &run{Flow: f, jobs: flow.NewJobs(decision, f.logins, runner.Summary)}
 	for _, job := range r.jobs {
 		job.GracePeriod = f.Policy.GracePeriod
+		if !job.Node.HasObject() {
+			continue
+		}
 		job.LocalVolumes = job.Node.LocalVolumes(f.Volumes, f.Remaining)
 		job.Outcome.Notes = append(job.Outcome.Notes, rules.StorageNotes(job.Node, f.Storage)...)
 	}
@@ -161,12 +169,16 @@ func (f *Flow) recordFallback(nodes []string) error {
 
 func (f *Flow) removeMember(ctx context.Context, job *wipe.Job, report func(model.Event)) error {
 	name := job.Node.Name
-	member := f.ControlPlanes.Members[name][0]
+	stale, isStale := f.ControlPlanes.staleOf(name)
+	member := stale.Member
+	if !isStale {
+		member = f.ControlPlanes.Members[name][0]
+	}
 	removal := etcd.Removal{
 		Client: f.etcdctl, Member: member.ID,
 		Report: func(what string) { report(model.Event{Node: name, Step: model.StepMember, WaitingFor: what}) },
 	}
-	if url := f.ControlPlanes.PlainMember; url != "" {
+	if url := f.ControlPlanes.PlainMember; url != "" && !isStale {
 		removal.Client = f.ownEtcd(job.Node).At(url)
 	}
 	for _, members := range f.ControlPlanes.Members {
@@ -184,10 +196,15 @@ func (f *Flow) removeMember(ctx context.Context, job *wipe.Job, report func(mode
 	}
 	// Even after a failure, the member may be gone.
 	job.Outcome.CanUncordon = false
-	if err == nil {
-		job.Outcome.Member = member.ID.String()
+	if err != nil {
+		return err
 	}
-	return err
+	job.Outcome.Member = member.ID.String()
+	if f.ControlPlanes.AreUnits {
+		job.Note("The other API servers' --etcd-servers still name " + strings.Join(member.ClientURLs, ", ") +
+			", and so may your installer's inventory. Take it out of both.")
+	}
+	return nil
 }
 
 // deleteNode deletes it last, since no rerun comes back to the machine of a Node that is gone. The

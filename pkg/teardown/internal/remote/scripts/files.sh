@@ -18,6 +18,13 @@ read_piece() {
   dd if="$1" bs="$2" skip="$3" count=1 iflag=fullblock status=none
 }
 
+# list_files_with PATTERN PATH...
+list_files_with() {
+  pattern=$1
+  shift
+  grep -lsZE -e "$pattern" -- "$@" || :
+}
+
 # list_existing PATH...
 list_existing() {
   for file; do
