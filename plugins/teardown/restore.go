@@ -26,8 +26,8 @@ so restore only a backup that you trust. No kubeconfig is needed, but the
 current context's bastion is used if there is one.
 
 Exit status: 0 the API answers; 1 stopped part-way; 2 bad usage; 3 refused.`,
-		Example: `  kubectl teardown restore ~/backups/1a2b3c4d-20260102T030405Z --to cp1 --dry-run
-  kubectl teardown restore ./1a2b3c4d-20260102T030405Z --to cp1 --via bastion`,
+		Example: `  kubectl teardown restore 1a2b3c4d-20260102T030405Z --to cp1 --dry-run
+  kubectl teardown restore 1a2b3c4d-20260102T030405Z --to cp1 --via bastion`,
 		Args: cli.ExactArgs("BACKUP"),
 		RunE: func(command *cobra.Command, args []string) error { return p.runRestore(command, args[0], dest) },
 	}

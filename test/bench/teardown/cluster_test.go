@@ -5,7 +5,6 @@ package teardown_test
 import (
 	"fmt"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/kubectl-belay/belay/test/internal/expect"
@@ -40,12 +39,8 @@ func wholeCluster(b *testing.B, l *lab.Lab) {
 	var peakMiB float64
 	for range rounds {
 		ours = append(ours, onUsedCluster(func() {
-			// Each program on the way becomes the next, so the peak is the highest of them all, kubectl's too.
-			command := l.Workstation.Command(ctx, "kubectl", "teardown", "cluster", "--via", "bastion", "--confirm", id)
-			if output, err := command.CombinedOutput(); err != nil {
-				b.Fatalf("%v: %s", err, output)
-			}
-			peakMiB = max(peakMiB, float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024)
+			_, peak := measured(b, l, "cluster", "--confirm", id)
+			peakMiB = max(peakMiB, peak)
 		}))
 		peer = append(peer, onUsedCluster(func() {
 			for _, worker := range workers {

@@ -37,6 +37,7 @@ func BenchmarkOnTheLab(b *testing.B) {
 	b.Run("WorkerWith60Pods", func(b *testing.B) { workerWith60Pods(b, l) })
 	b.Run("Mounts", func(b *testing.B) { manyMounts(b, l) })
 	b.Run("WholeCluster", func(b *testing.B) { wholeCluster(b, l) })
+	b.Run("SnapshotOf1GiB", func(b *testing.B) { largeSnapshot(b, l) })
 }
 
 func tearDown(b *testing.B, l *lab.Lab) {

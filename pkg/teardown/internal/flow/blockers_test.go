@@ -238,7 +238,7 @@ func ofHostsAndClusters() []row {
 func TestEveryBlocker(t *testing.T) {
 	// Only a second look gives this one.
 	seen := []string{string(model.PlanChanged)}
-	for _, r := range slices.Concat(ofPodsAndVolumes(), ofNodesAndMachines(), ofControlPlanes(), ofHostsAndClusters()) {
+	for _, r := range slices.Concat(ofPodsAndVolumes(), ofNodesAndMachines(), ofControlPlanes(), ofHostsAndClusters(), ofRestores(t)) {
 		code, words, _ := strings.Cut(r.want, ": ")
 		seen = append(seen, code)
 		got := r.decision.Plan.Blockers
