@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/kubectl-belay/belay/pkg/teardown"
@@ -103,6 +102,5 @@ func printBackupSummary(out *console.Stream, plan *teardown.Plan, summary teardo
 	out.Printf("%s The %s is saved in %s\n", out.Good("✓"), out.Strong("cluster "+plan.ID), console.ShortPath(folder))
 	out.Table(indent, backupRows(plan, "read", "left out"))
 	printNotes(out, summary.Notes)
-	out.Printf(indent+"To restore it: kubectl teardown restore %s --to DEST\n", shellescape.Quote(folder))
 	printTime(out, took)
 }

@@ -82,6 +82,9 @@ func printAbsent(out *console.Stream, node teardown.NodePlan, outcome teardown.O
 	name := out.Strong(outcome.Node)
 	if len(outcome.UntilReboot) == 0 {
 		out.Printf("%s %s %s.\n", out.Good("✓"), name, absence(node, j))
+		if node.Machine != nil {
+			printNotes(out, node.Machine.Notes)
+		}
 		return
 	}
 	out.Printf("%s %s has only what a reboot must remove.\n", out.Warn("!"), name)

@@ -31,7 +31,7 @@ func useCluster(t *testing.T) {
 	expect.OK(t, lab.Apply(t.Context(), workload.Controller("Deployment", "survivor", "", "containers: ["+workload.Idle()+"]")))
 }
 
-// restoreThroughKills restores cp1, with a kill at each step, and gives the result of the run that finishes.
+// restoreThroughKills restores cp1, with a kill and a power cut at each step, and gives the result of the run that finishes.
 func restoreThroughKills(t *testing.T, backup string) shell.Result {
 	t.Helper()
 	command := []string{"restore", backup, "--to", "cp1", "--yes"}
@@ -39,6 +39,11 @@ func restoreThroughKills(t *testing.T, backup string) shell.Result {
 	expect.OK(t, teardown(t, "verify", "cp1"))
 	for _, step := range someOrAll(2, "sending the backup", "restoring etcd's data", "putting the files", "starting the control plane", "asking the API") {
 		killAt(t, "cp1: "+step, command...)
+		if isFull() {
+			expect.OK(t, lab.Do(t.Context(), "stop", "cp1"))
+			expect.OK(t, lab.Do(t.Context(), "start", "cp1"))
+			on(t, "cp1", "! systemctl is-enabled --quiet containerd || systemctl start containerd")
+		}
 	}
 	result := expect.Exit(t, teardown(t, command...), 0, "its API answers")
 	on(t, "cp1", "[ ! -e /var/lib/belay/restore ]")
@@ -82,7 +87,7 @@ func TestRestoreBringsBackALargeBackupWithItsEncryptedSecret(t *testing.T) {
 
 	t.Log("a backup alone changes nothing, and is not restored beside its cluster")
 	before := fingerprint(t, "node1")
-	expect.OK(t, teardown(t, "backup", "live-backups"), "cluster: waiting for the copy", "The cluster "+id+" is saved in ~/live-backups/"+id)
+	expect.OK(t, teardown(t, "backup", "live-backups"), "The cluster "+id+" is saved in ~/live-backups/"+id)
 	expect.Exit(t, teardown(t, "restore", onlyBackup(t, "live-backups"), "--to", "cp1", "--yes"), 3,
 		"the backup's cluster still answers at", "cp1 holds a cluster's state")
 
@@ -106,6 +111,7 @@ func TestRestoreBringsBackALargeBackupWithItsEncryptedSecret(t *testing.T) {
 	// The administrator's own file and link stay, and must not be what saves the restore.
 	on(t, "cp1", "rm -r /etc/kubernetes/enc /var/lib/kubelet/pki /srv/linked")
 	expect.Error(t, teardown(t, "restore", backup, "--to", "node1", "--yes"), 3, "identity-mismatch: node1 is none of the backup's machines", "old name and address")
+	onWorkstation(t, `sed -i -z 's/,\s*"sha256": "[0-9a-f]*"//' "$1/backup.json"`, backup) // as the first release wrote it
 	expect.OK(t, restoreThroughKills(t, backup), "also lists node1, node2")
 	expect.OK(t, kubectl(t, "kubeconfig-audit", "undo", "--yes"))
 	expect.Equal(t, clusterID(t), id)

@@ -3,6 +3,7 @@
 package teardown_test
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -12,13 +13,17 @@ import (
 	"github.com/kubectl-belay/belay/test/internal/lab"
 )
 
+var progressLine = regexp.MustCompile(`.* of \d+ MiB`)
+
 // measured runs the plugin. Each program on the way becomes the next, so the peak is the highest of them all, kubectl's too.
 func measured(b *testing.B, l *lab.Lab, args ...string) (took, peakMiB float64) {
 	command := l.Workstation.Command(b.Context(), slices.Concat([]string{"kubectl", "teardown"}, args, []string{"--via", "bastion"})...)
 	took = seconds(func() {
-		if output, err := command.CombinedOutput(); err != nil {
+		output, err := command.CombinedOutput()
+		if err != nil {
 			b.Fatalf("%v: %s", err, output)
 		}
+		b.Logf("%s", progressLine.Find(output))
 	})
 	return took, float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
 }

@@ -215,3 +215,8 @@ func (c *Contents) Repack(to io.Writer, names map[string]string) error {
 	})
 	return errors.Join(err, archive.Close())
 }
+
+// Links gives the paths of the symbolic links.
+func (c *Contents) Links() []string {
+	return slices.DeleteFunc(c.Paths(), func(file string) bool { return c.entries[file].kind != tar.TypeSymlink })
+}

@@ -154,6 +154,8 @@ func (d *discovery) readControlPlane(ctx context.Context) error {
 func (d *discovery) readLoneEtcd(ctx context.Context) (err error) {
 	if unit := d.units[etcdUnit]; unit.IsActive() {
 		d.LoneEtcd.EtcdActive = true
+		d.Notes = append(d.Notes, "The machine runs etcd.service, which stays, with its data. If that is a member of "+
+			"a cluster's etcd, remove it with etcdctl before you retire the machine.")
 		d.LoneEtcd.Etcd, err = d.withEtcdConfig(ctx, unit.Program)
 	}
 	return err

@@ -51,6 +51,10 @@ func (k kubespray) readControlPlane(ctx context.Context, d *discovery, found evi
 	d.ControlPlane.Sources = slices.Concat(d.ControlPlane.Sources, unit.Files(), etcd.NamedPaths())
 	d.Parts.EtcdData = etcd.EtcdData()
 	d.Parts.EtcdLog = etcd.File("wal-dir")
+	if d.ControlPlane.APIServer.Flag("etcd-servers-overrides") != "" {
+		d.Notes = append(d.Notes, "The API server has a second etcd, for events. If a member of that runs here, it "+
+			"stays and is not backed up: remove it with etcdctl first, since its certificates go.")
+	}
 	d.Parts.Units = append(d.Parts.Units, etcdUnit)
 	return err
 }

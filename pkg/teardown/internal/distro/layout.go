@@ -92,6 +92,8 @@ type Installation struct {
 	ControlPlane ControlPlane
 	// LoneEtcd has the etcd unit of a machine that has no control plane. A teardown leaves that alone.
 	LoneEtcd ControlPlane
+	// Notes say what stays of an etcd that may be the cluster's.
+	Notes []string
 	// Stamps were each taken before its file was read.
 	Stamps remote.Stamps
 	// Shared are files that its units name, and that stay because they may not be the cluster's alone.

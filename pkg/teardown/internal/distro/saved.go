@@ -34,6 +34,10 @@ type Saved struct {
 	Login *rest.Config
 	// Servers are the URLs by which its kubeconfigs know the API.
 	Servers []string
+	// Named are the paths that its programs and kubeconfigs name, and Credentials those of them that are secrets or keys.
+	Named, Credentials []string
+	// EtcdUser is empty unless etcd's unit names one.
+	EtcdUser string
 	// Folders are those that are the cluster's as a whole, and UnitFiles define the Units.
 	Folders, UnitFiles []string
 }
@@ -56,8 +60,15 @@ func ReadSaved(files systemd.Files, hostname string) Saved {
 	if config := s.Etcd.File("config-file"); config != "" {
 		s.Etcd, _ = s.Etcd.WithEtcdConfig(files.Text(config)) // one that is damaged gives etcd no name, which blocks
 	}
-	if key := s.APIServer.File("service-account-signing-key-file"); path.Base(key) == "sa.key" {
+	if key := s.APIServer.File("service-account-signing-key-file"); path.Base(key) == "sa.key" && state.IsOwnFile(key) {
 		s.Folders = append(s.Folders, path.Dir(key))
+	}
+	programs["etcd"] = s.Etcd
+	for _, name := range staticPods {
+		s.Named = append(s.Named, programs[name].NamedPaths()...)
+		for _, flag := range slices.Concat(credentialFlags, etcdClientFlags) {
+			s.Credentials = append(s.Credentials, programs[name].File(flag))
+		}
 	}
 	s.Serving = cmp.Or(certs.Parse([]byte(files.Text(s.APIServer.File("tls-cert-file"))))...)
 	s.readKubeconfigs(files, programs["kube-controller-manager"].File("kubeconfig"))
@@ -81,6 +92,9 @@ func (s *Saved) readProgram(files systemd.Files, name, hostname string) program.
 		s.Programs = append(s.Programs, unit.Args[0])
 		s.UnitFiles = append(s.UnitFiles, unit.Files()...)
 	}
+	if name == "etcd" {
+		s.EtcdUser = unit.User()
+	}
 	return unit.Program
 }
 
@@ -90,6 +104,7 @@ func (s *Saved) readKubeconfigs(files systemd.Files, managers string) {
 		if err != nil {
 			continue
 		}
+		s.Named = append(s.Named, l.cluster.CertificateAuthority, l.user.ClientCertificate, l.user.ClientKey)
 		config := l.restConfig(
 			files.Text(l.cluster.CertificateAuthority), files.Text(l.user.ClientCertificate), files.Text(l.user.ClientKey))
 		if !slices.Contains(s.Servers, config.Host) {

@@ -3,6 +3,7 @@ package etcd
 import (
 	"bytes"
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"io"
@@ -42,6 +43,8 @@ func RestoreFlags(server program.Program, help string) []string {
 	urls := cmp.Or(server.Flag("initial-advertise-peer-urls"), "http://localhost:2380")
 	peers := name + "=" + strings.ReplaceAll(urls, ",", ","+name+"=")
 	flags := []string{"--name=" + name, "--initial-advertise-peer-urls=" + urls, "--initial-cluster=" + peers}
+	// With the old token it would get its old ID, and take messages from old members that come back.
+	flags = append(flags, "--initial-cluster-token=restored-"+rand.Text())
 	// A client that outlives the restore would otherwise go on watching from a revision that is yet to come.
 	if strings.Contains(help, "--bump-revision") {
 		flags = append(flags, "--bump-revision=1000000000", "--mark-compacted")

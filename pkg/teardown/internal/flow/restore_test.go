@@ -104,10 +104,17 @@ func ofRestores(t *testing.T) []row {
 		{"half gone, by an older release", without("etc/kubernetes/kubelet.conf"), "backup-damaged: credentials of cp1's kubelet"},
 		{"another name", with(func(s saved) { s.Node.Machine.Name = "cp2" }), "identity-mismatch: it is named cp2, and not cp1"},
 		{"another address", with(func(s saved) { s.Node.Machine.Addresses = nil }), "identity-mismatch: lacks the address 10.0.0.1"},
-		{"a live cluster", with(func(s saved) { s.Answering = []string{"api:443"} }), "cluster-alive: still answers at api:443"},
+		{"a live cluster", with(func(s saved) { s.Answers.Own = []string{"api:443"} }), "cluster-alive: still answers at api:443"},
+		{"no way to ask", with(func(s saved) { s.Answers.Forbidden = true }), "cluster-alive: forbids forwarding"},
+		{"restored elsewhere meanwhile", with(func(s saved) { installed(s, savedCA); s.Answers.Others = []string{"cp2:6443"} }), "cluster-alive: cp2:6443"},
+		{"an etcd that runs", with(func(s saved) { s.Node.Machine.LoneEtcd.EtcdActive = true }), "machine-in-use: unit etcd.service"},
+		{"old logs", with(func(s saved) { s.Needs.InTheWay = []string{"/wal"} }), "machine-in-use: path /wal"},
+		{"its own container", with(func(s saved) {
+			s.Node.Machine.Survey.Items = []model.Item{{Kind: model.KindContainer, Name: "belay-restore"}}
+		}), ""},
 		{"a node", with(func(s saved) { s.Node.Machine.Survey.Items = []model.Item{{Kind: model.KindLink, Name: "cni0"}} }), "machine-in-use: link cni0"},
 		{"another etcd's data", with(func(s saved) { s.Needs.HasEtcdData = true }), "machine-in-use: /var/lib/etcd/member"},
-		{"its own, half done", with(func(s saved) { installed(s, savedCA); s.Answering = []string{"api:443"} }), ""},
+		{"its own, half done", with(func(s saved) { installed(s, savedCA); s.Answers.Own = []string{"api:443"} }), ""},
 		{"another cluster since", with(func(s saved) { installed(s, certificate("other")) }), "machine-in-use: holds a cluster's state"},
 		{"no kubelet", with(func(s saved) { s.Node.Machine.HasKubelet = false }), "unsupported-host: lacks kubelet.service"},
 		{"no room", with(func(s saved) { s.Needs.Free = map[string]int64{"/var/lib/etcd": 1} }), "disk-full: the restore needs 256"},
@@ -130,5 +137,18 @@ func TestRestoreWritesOnlyWhatTheClusterNamesAndReplacesOnlyItsOwn(t *testing.T)
 	const want = "[/etc/kubernetes/out /etc/ssl/oidc.pem /root/.ssh/authorized_keys] [/srv/policy] [/etc/kubernetes/manager.conf] 8"
 	if got := fmt.Sprint(skipped, plan.Unusual, plan.Replace, len(plan.Write)); got != want {
 		t.Error(got)
+	}
+}
+
+func TestRestoreFindsAFileThroughThePodsMountAndReplacesAnotherClustersKey(t *testing.T) {
+	const manifest = "etc/kubernetes/manifests/kube-apiserver.yaml"
+	files := savedControlPlane()
+	files[manifest] = strings.NewReplacer(
+		"volumes: [", "volumes: [{name: e, hostPath: {path: /srv/enc}}, ", "volumeMounts: [", "volumeMounts: [{name: e, mountPath: /e}, ",
+		"command: [a,", "command: [a, --encryption-provider-config=/e/config.yaml,").Replace(files[manifest])
+	files["srv/enc/config.yaml"] = "key"
+	plan := restoring(t, files, func(s *restore.Snapshot) { s.Hashes = map[string]string{"/srv/enc/config.yaml": "another's"} }).Plan.Restore
+	if !slices.Equal(plan.Replace, []string{"/srv/enc/config.yaml"}) {
+		t.Errorf("it replaces %v, and skips %v", plan.Replace, plan.Skip)
 	}
 }

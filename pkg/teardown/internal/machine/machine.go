@@ -27,6 +27,8 @@ type Machine struct {
 	runtime containers.Runtime
 	// record is what the actions go by.
 	record Record
+	// notes are those of the last Inspect.
+	notes []string
 	// mayUseMemory lets the record lie in memory while the disk is full, and inMemory says that it does.
 	mayUseMemory, inMemory bool
 }
@@ -98,6 +100,7 @@ func (m *Machine) Inspect(ctx context.Context, owner Owner) (Facts, error) {
 	if err != nil {
 		return facts, err
 	}
+	m.notes = facts.Notes
 	facts.Name = strings.ToLower(cmp.Or(facts.NameOverride, facts.Name))
 	if err := m.openRuntime(ctx, &facts); err != nil {
 		return facts, err

@@ -41,27 +41,59 @@ func (m *Machine) ClearStage(ctx context.Context) error {
 	})
 }
 
+// ForgetRestore removes an earlier one's record, so that no rerun takes the next stage for that one's.
+func (m *Machine) ForgetRestore(ctx context.Context) error {
+	_, err := m.conn.Do(ctx, remote.RemoveRecords.With(RestoreRecordFile))
+	return err
+}
+
+// FlushStage puts all of it on the disk, since the record will say that it is whole.
+func (m *Machine) FlushStage(ctx context.Context) error {
+	return m.runLong(ctx, remote.FlushDisk.With(RecordFolder))
+}
+
 // RestoreNeeds is what a machine has of what a restore needs.
 type RestoreNeeds struct {
 	// Missing are the programs that it lacks.
 	Missing []string
 	// HasEtcdData says that the folder for etcd holds a member's data already.
 	HasEtcdData bool
+	// InTheWay are a folder of etcd's logs that has some, and each folder with files where the backup has a link.
+	InTheWay []string
+	// HasStagedFiles says that an install has still to unpack them.
+	HasStagedFiles bool
 	// Free is the room for the stage and for etcd, in bytes, by folder.
 	Free map[string]int64
 }
 
 // ReadRestoreNeeds only reads.
-func (m *Machine) ReadRestoreNeeds(ctx context.Context, programs []string, etcdData string) (RestoreNeeds, error) {
+func (m *Machine) ReadRestoreNeeds(
+	ctx context.Context, programs []string, etcdData, etcdLog string, links []string,
+) (RestoreNeeds, error) {
 	programs = append([]string{"tar", "base64", "sha256sum"}, programs...)
-	var installed, member string
+	mayHoldFiles := slices.Clone(links)
+	if etcdLog != "" {
+		mayHoldFiles = append(mayHoldFiles, etcdLog)
+	}
+	var installed, member, staged, listed string
 	err := m.conn.Ask(ctx,
 		remote.ListPrograms.With(programs...).Into(&installed),
-		remote.ListExisting.With(etcdData+"/member").Into(&member))
+		remote.ListExisting.With(etcdData+"/member").Into(&member),
+		remote.ListExisting.With(StageFolder+"/"+StagedFiles).Into(&staged),
+		remote.ListFolders.With(mayHoldFiles...).Into(&listed))
 	if err != nil {
 		return RestoreNeeds{}, err
 	}
-	needs := RestoreNeeds{HasEtcdData: member != "", Free: map[string]int64{}}
+	needs := RestoreNeeds{HasEtcdData: member != "", HasStagedFiles: staged != "", Free: map[string]int64{}}
+	listings := parseListings(listed)
+	for _, link := range links {
+		if found := listings[link]; found.real == link && len(found.children) > 0 {
+			needs.InTheWay = append(needs.InTheWay, link)
+		}
+	}
+	if slices.ContainsFunc(listings[etcdLog].children, func(name string) bool { return path.Ext(name) == ".wal" }) {
+		needs.InTheWay = append(needs.InTheWay, etcdLog)
+	}
 	for _, name := range programs {
 		if !strings.Contains("\n"+installed, "\n"+name+"\n") {
 			needs.Missing = append(needs.Missing, name)
@@ -81,7 +113,7 @@ func (m *Machine) UnpackEtcdData(ctx context.Context) error {
 }
 
 // RestoreSnapshot makes the staged snapshot the data of a new etcd with one member.
-func (m *Machine) RestoreSnapshot(ctx context.Context, saved distro.Saved) error {
+func (m *Machine) RestoreSnapshot(ctx context.Context, saved distro.Saved, hasLogFolder bool) error {
 	tool, help, err := m.findRestorer(ctx, saved)
 	if err != nil {
 		return err
@@ -89,7 +121,7 @@ func (m *Machine) RestoreSnapshot(ctx context.Context, saved distro.Saved) error
 	tool.Args = append(tool.Args, StageFolder+"/"+StagedSnapshot)
 	tool.Args = append(tool.Args, etcd.RestoreFlags(saved.Etcd, help)...)
 	tool.Args = append(tool.Args, "--data-dir="+path.Dir(StageFolder+"/"+StagedMember))
-	if saved.Etcd.Flag("wal-dir") != "" {
+	if hasLogFolder {
 		tool.Args = append(tool.Args, "--wal-dir="+StageFolder+"/"+StagedLog)
 	}
 	return m.runLong(ctx, tool)
@@ -144,10 +176,10 @@ func CopiesFolder(record RestoreRecord) string {
 
 // Install moves the stage into place, in the order in which a reboot at any moment starts either nothing or
 // the restored cluster. An etcd that started before its data was there would make an empty one.
-func (m *Machine) Install(ctx context.Context, record RestoreRecord, etcdData, etcdLog string) error {
+func (m *Machine) Install(ctx context.Context, record RestoreRecord, etcdData, etcdLog, etcdUser string) error {
 	for _, call := range []remote.Call{
 		remote.KeepCopies.With(append([]string{CopiesFolder(record)}, record.Replaced...)...),
-		remote.PlaceEtcdData.With(StageFolder, etcdData, etcdLog),
+		remote.PlaceEtcdData.With(StageFolder, etcdData, etcdLog, etcdUser),
 		remote.UnpackArchive.With(StageFolder+"/"+StagedFiles, "/"),
 	} {
 		if err := m.runLong(ctx, call); err != nil {

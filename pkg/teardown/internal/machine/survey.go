@@ -60,7 +60,7 @@ func (m *Machine) ContainerClaims(ctx context.Context) (state.Claims, error) {
 
 // Leftovers is Survey with the keep-list as it stands.
 func (m *Machine) Leftovers(ctx context.Context) (Survey, error) {
-	survey := Survey{Keep: slices.Clone(m.record.Keep)}
+	survey := Survey{Keep: slices.Clone(m.record.Keep), Notes: slices.Clone(m.notes)}
 	if err := m.surveyProcesses(ctx, &survey); err != nil {
 		return survey, err
 	}

@@ -98,6 +98,7 @@ const (
 	EtcdToolInImage   Act = "etcd_tool_in_image"
 	EtcdToolOnMachine Act = "etcd_tool_on_machine"
 	UnpackArchive     Act = "unpack_archive"
+	FlushDisk         Act = "flush_disk"
 	KeepCopies        Act = "keep_copies"
 	PlaceEtcdData     Act = "place_etcd_data"
 	StartUnits        Act = "start_units"

@@ -41,7 +41,8 @@ func InUse(n inventory.Node, state []model.Item) []model.Blocker {
 	dest := n.Machine.Dest
 	return one(model.MachineInUse, n.Name, dest,
 		fmt.Sprintf("%s holds a cluster's state: %s %s (%d in all)", dest, state[0].Kind, state[0].Name, len(state)),
-		"if none of it is needed, see: kubectl teardown host "+shellescape.Quote(dest)+" --dry-run")
+		"if none of it is needed, remove it; for all that Kubernetes made, see: kubectl teardown host "+
+			shellescape.Quote(dest)+" --dry-run")
 }
 
 // LacksPrograms takes those that the restored control plane would run, or the restore itself.
@@ -67,4 +68,12 @@ func NoRoom(n inventory.Node, folder string, free, needed int64) []model.Blocker
 // NothingToBackUp is BackupImpossible for a run that does nothing else.
 func NothingToBackUp(dir, reason, hint string) []model.Blocker {
 	return one(model.BackupImpossible, "", dir, reason, hint)
+}
+
+// CannotForward is for a machine through which the cluster can be neither looked for nor waited for.
+func CannotForward(n inventory.Node) []model.Blocker {
+	dest := n.Machine.Dest
+	return one(model.ClusterAlive, n.Name, dest,
+		"the backup's cluster may still run: it cannot be asked, because the sshd of "+dest+" forbids forwarding",
+		"set AllowTcpForwarding there, or restore by hand as the manual shows")
 }

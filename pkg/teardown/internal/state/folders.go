@@ -41,6 +41,7 @@ const (
 	rolePlugins
 	roleEtcd
 	rolePodLogs
+	roleRecords
 )
 
 // Folder is a state folder. Only its known children are Kubernetes's, since it may be a link
@@ -126,7 +127,7 @@ func Folders(paths Paths, parts Parts, ofLayout []Folder, cniFiles, networks []s
 		Transient("/var/lib/cni/results", `(cni-loopback|`+literally(networks)+`)-`+container+`-.+`),
 		{Path: "/var/lib/cni/flannel", known: names(container), Transient: true},
 		{Path: "/run/flannel", known: names(`subnet\.env`), Transient: true},
-		Transient(RecordFolder, `restore|restore\.json`),
+		{Path: RecordFolder, role: roleRecords, known: names(`restore`, `restore\.json`), Transient: true},
 		{Path: "/var/lib/kube-router", known: names(`kubeconfig`), Transient: true},
 		{Path: "/var/lib/calico", known: names(`nodename`, `mtu`), Transient: true},
 		{Path: "/run/calico", known: names(`bird6?\.ctl`, `cgroup`, `endpoint-status`, `ipam\.lock`), Transient: true},

@@ -153,7 +153,7 @@ func (t *Tree) Unknown(fileless []string) []string {
 		for _, child := range f.Children {
 			full := path.Join(f.Real, child)
 			isNested := slices.ContainsFunc(t.Folders, func(other Folder) bool { return other.Path == path.Join(f.Path, child) || other.Real == full })
-			if !f.known.has(child) && !isNested && !slices.Contains(unknown, full) {
+			if !f.known.has(child) && !isNested && f.role != roleRecords && !slices.Contains(unknown, full) {
 				unknown = append(unknown, full)
 			}
 		}

@@ -21,7 +21,7 @@ var unitFolders = []string{
 	"/usr/lib/systemd/system", "/lib/systemd/system",
 }
 
-var unitSetting = regexp.MustCompile(`(?m)^\s*(ExecStart|Environment|EnvironmentFile|WorkingDirectory)\s*=(.*)$`)
+var unitSetting = regexp.MustCompile(`(?m)^\s*(ExecStart|Environment|EnvironmentFile|WorkingDirectory|User)\s*=(.*)$`)
 
 // FromFiles reads a unit as systemd would on a machine with this host name. It gives the zero Unit if there is none.
 func FromFiles(files Files, name, hostname string) Unit {
@@ -70,11 +70,16 @@ func asShown(fragment string, dropIns []string, settings map[string][]string) st
 		"ExecStart={ argv[]=" + strings.TrimLeft(command, "-+!:") + " ; ignore_errors=no }",
 		"Environment=" + strings.Join(settings["Environment"], " "),
 	}
-	for _, folder := range slices.Backward(settings["WorkingDirectory"]) {
-		lines = append(lines, "WorkingDirectory="+folder)
+	for _, key := range []string{"WorkingDirectory", "User"} {
+		if values := settings[key]; len(values) > 0 {
+			lines = append(lines, key+"="+values[len(values)-1])
+		}
 	}
 	for _, file := range settings["EnvironmentFile"] {
 		lines = append(lines, "EnvironmentFiles="+strings.TrimPrefix(file, "-")+" (ignore_errors=no)")
 	}
 	return strings.Join(lines, "\n")
 }
+
+// User is known only of a unit from FromFiles.
+func (u Unit) User() string { return u.property("User") }

@@ -148,6 +148,10 @@ func (f backupFlow) Run(ctx context.Context, decision flow.Decision, runner step
 	r := &run{Flow: f.Flow, work: decision.Work, summary: runner.Summary, report: runner.Pace.Report}
 	r.jobs = flow.NewJobs(decision, f.logins, runner.Summary)
 	r.summary.Notes = backup.Sweep(f.BackupDir, model.IDOf(f.Cluster.UID))
+	if len(f.ExternalEtcd) > 0 {
+		r.summary.Notes = append(r.summary.Notes, "Its etcd runs on other machines, so kubectl teardown restore "+
+			"does not take this backup. Restore etcd.db there with etcd's own tools.")
+	}
 	runner.Act = func(ctx context.Context, _ string, _ model.Step) error { return r.save(ctx, r.work) }
 	return runner.Run(ctx, decision.Stages)
 }

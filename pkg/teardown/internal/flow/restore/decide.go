@@ -1,9 +1,11 @@
 package restore
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -67,13 +69,20 @@ func (s Snapshot) record(source Source) machine.RestoreRecord {
 	return machine.RestoreRecord{ID: s.Backup.ID, Made: s.Backup.Time, Replaced: s.choice(source).replace}
 }
 
-// source gives the one that was made of this machine.
+// source gives the one that was made of this machine. Where several fit, as controllers that share a certificate
+// do, its name must choose.
 func (s Snapshot) source() (Source, bool) {
-	at := slices.IndexFunc(s.Sources, func(source Source) bool { return source.mismatch(s.Node.Machine) == "" })
-	if at < 0 {
+	m := s.Node.Machine
+	fitting := slices.DeleteFunc(slices.Clone(s.Sources), func(source Source) bool { return source.mismatch(m) != "" })
+	if len(fitting) > 1 {
+		fitting = slices.DeleteFunc(fitting, func(source Source) bool {
+			return source.Files.Machine != m.Name && source.Etcd.Flag("name") != m.Name
+		})
+	}
+	if len(fitting) != 1 {
 		return Source{}, false
 	}
-	return s.Sources[at], true
+	return fitting[0], true
 }
 
 // mismatch says how the machine is not the one that the files were made for, or gives "".
@@ -107,18 +116,26 @@ func (s Snapshot) resumes() bool {
 	cas := s.Node.Machine.CAs()
 	isOurs := certs.Overlap(cas, certs.Pins(source.Login.CAData))
 	// An older release's teardown leaves the record, and removes the rest.
-	return isOurs && s.Needs.HasEtcdData || len(cas) == 0 && s.Record.Finished.IsZero() && s.hasStage()
+	return isOurs && s.Needs.HasEtcdData || len(cas) == 0 && s.Record.Finished.IsZero() && s.Needs.HasStagedFiles
 }
 
 func (s Snapshot) isFinished() bool {
-	return s.resumes() && !s.Record.Finished.IsZero() && !s.hasStage() && len(s.Answering) > 0
+	return s.resumes() && !s.Record.Finished.IsZero() && !s.hasStage() && len(s.Answers.Own) > 0
 }
 
-func isStage(item model.Item) bool {
-	return item.Kind == model.KindPath && strings.HasSuffix(item.Name, strings.TrimPrefix(machine.StageFolder, "/var/lib"))
-}
+// These match wherever a link has put /var/lib.
+var (
+	stagePath = regexp.MustCompile(`/belay/restore$`)
+	// restoresOwn also has the container in which etcd's tool runs, and that one's mounts.
+	restoresOwn = regexp.MustCompile(`/belay/restore(\.json)?$|\bbelay-restore\b`)
+)
 
-func (s Snapshot) hasStage() bool { return slices.ContainsFunc(s.Node.Machine.Survey.Items, isStage) }
+func isRestoresOwn(item model.Item) bool { return restoresOwn.MatchString(item.Name) }
+
+func (s Snapshot) hasStage() bool {
+	isStage := func(item model.Item) bool { return stagePath.MatchString(item.Name) }
+	return slices.ContainsFunc(s.Node.Machine.Survey.Items, isStage)
+}
 
 func (s Snapshot) blockers() []model.Blocker {
 	n := s.Node
@@ -136,11 +153,15 @@ func (s Snapshot) blockers() []model.Blocker {
 		return rules.NotTheBackups(n, s.mismatches())
 	case s.whyUnfit(source) != "":
 		return rules.BackupDamaged(s.Folder, s.whyUnfit(source))
-	case s.resumes():
+	case s.Answers.Forbidden:
+		return rules.CannotForward(n)
+	case s.isFinished():
 		return nil
+	case s.resumes():
+		return rules.StillAnswers(n, s.Answers.Others)
 	}
-	blockers := slices.Concat(
-		rules.StillAnswers(n, s.Answering), rules.InUse(n, s.state(source)), s.lacking(source), rules.Disks(n))
+	blockers := slices.Concat(rules.StillAnswers(n, slices.Concat(s.Answers.Own, s.Answers.Others)),
+		rules.InUse(n, s.state(source)), s.lacking(source), rules.Disks(n))
 	for _, folder := range slices.Sorted(maps.Keys(s.Needs.Free)) {
 		blockers = append(blockers, rules.NoRoom(n, folder, s.Needs.Free[folder], s.roomNeeded(source))...)
 	}
@@ -150,7 +171,8 @@ func (s Snapshot) blockers() []model.Blocker {
 func (s Snapshot) mismatches() []string {
 	var reasons []string
 	for _, source := range s.Sources {
-		reasons = append(reasons, fmt.Sprintf("for %s, %s", source.Files.Machine, source.mismatch(s.Node.Machine)))
+		reason := cmp.Or(source.mismatch(s.Node.Machine), "it fits another as well, and has the name of neither")
+		reasons = append(reasons, fmt.Sprintf("for %s, %s", source.Files.Machine, reason))
 	}
 	return reasons
 }
@@ -168,6 +190,8 @@ func (s Snapshot) whyUnfit(source Source) string {
 		return "it lacks the certificates of " + name + "'s API server or controller manager"
 	case source.etcdData() == "" || source.etcdData() == "/":
 		return name + " ran no etcd of its own, so etcd must be restored where it ran"
+	case isInAny([]string{source.etcdData() + "/member"}, source.etcdLog()):
+		return "its etcd's --wal-dir lies inside its data, so it must be restored by hand"
 	case s.Backup.Snapshot == nil && !hasData:
 		return "it holds none of etcd's data"
 	case source.APIServer.InPod() && source.Node == "":
@@ -178,13 +202,18 @@ func (s Snapshot) whyUnfit(source Source) string {
 
 // state gives what the machine has of any cluster. A restore's own files are only left over, if nothing else is there.
 func (s Snapshot) state(source Source) []model.Item {
-	items := slices.DeleteFunc(slices.Clone(s.Node.Machine.Survey.Items), func(item model.Item) bool {
-		return isStage(item) || strings.HasSuffix(item.Name, strings.TrimPrefix(machine.RestoreRecordFile, "/var/lib"))
-	})
+	m := s.Node.Machine
+	items := slices.DeleteFunc(slices.Clone(m.Survey.Items), isRestoresOwn)
+	if m.LoneEtcd.EtcdActive {
+		items = append(items, model.Item{Kind: model.KindUnit, Name: "etcd.service"})
+	}
 	if s.Needs.HasEtcdData && len(items) == 0 {
 		items = append(items, model.Item{Kind: model.KindPath, Name: source.etcdData() + "/member"})
 	}
-	return append(items, s.Node.Machine.Survey.UntilReboot...)
+	for _, folder := range s.Needs.InTheWay {
+		items = append(items, model.Item{Kind: model.KindPath, Name: folder})
+	}
+	return append(items, m.Survey.UntilReboot...)
 }
 
 func (s Snapshot) lacking(source Source) []model.Blocker {

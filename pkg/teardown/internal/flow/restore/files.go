@@ -19,14 +19,21 @@ func (s Source) etcdData() string {
 	return s.Etcd.OnMachine(s.Etcd.EtcdData())
 }
 
-func (s Source) etcdLog() string { return s.Etcd.File("wal-dir") }
+// etcdLog is "" where the logs lie in their usual place, among the data.
+func (s Source) etcdLog() string {
+	if folder := s.Etcd.File("wal-dir"); folder != s.etcdData()+"/member/wal" {
+		return folder
+	}
+	return ""
+}
 
 // stagedAs gives the place in the stage of a file of etcd's own, and "" for any other.
 func (s Source) stagedAs(file string) string {
-	for folder, staged := range map[string]string{s.etcdData() + "/member": machine.StagedMember, s.etcdLog(): machine.StagedLog} {
-		if rest, inside := mounts.Below(folder, file); inside && folder != "" {
-			return path.Join(staged, rest)
-		}
+	if rest, inside := mounts.Below(s.etcdData()+"/member", file); inside {
+		return path.Join(machine.StagedMember, rest)
+	}
+	if rest, inside := mounts.Below(s.etcdLog(), file); inside && s.etcdLog() != "" {
+		return path.Join(machine.StagedLog, rest)
 	}
 	return ""
 }
@@ -60,7 +67,7 @@ func (s Source) choose(paths state.Paths, onMachine map[string]string) choice {
 			reason = "a link to something that the backup does not hold"
 		case !needed[file]:
 			reason = "nothing of the cluster's names it"
-		case differs && !isUsual && !state.IsOwnFile(file):
+		case differs && !isUsual && !state.IsOwnFile(file) && !slices.Contains(s.Credentials, file):
 			reason = "the machine has its own, which may not be the cluster's alone"
 		}
 		if reason != "" {
@@ -96,7 +103,7 @@ func (s Source) needed(usual []string) map[string]bool {
 		}
 	}
 	for _, file := range all {
-		if isInAny(usual, file) || slices.Contains(s.UnitFiles, file) {
+		if isInAny(usual, file) || slices.Contains(s.UnitFiles, file) || slices.Contains(s.Named, file) {
 			need(file)
 		}
 	}

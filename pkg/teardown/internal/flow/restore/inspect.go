@@ -3,21 +3,13 @@ package restore
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
-	"net"
 	"slices"
-	"sync"
 	"time"
-
-	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/backup"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/distro"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/flow"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/inventory"
-	"github.com/kubectl-belay/belay/pkg/teardown/internal/kube"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/machine"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/wipe"
@@ -41,11 +33,10 @@ type Snapshot struct {
 	// Record is the machine's, of whichever restore.
 	Record machine.RestoreRecord
 	// These are read only if one of the Sources is the machine's. Hashes are those of its files that the backup has too.
-	Needs  machine.RestoreNeeds
-	Hashes map[string]string
-	// Answering is the HOST:PORT of each API server with the backup's CA.
-	Answering []string
-	Now       time.Time
+	Needs   machine.RestoreNeeds
+	Hashes  map[string]string
+	Answers Answers
+	Now     time.Time
 }
 
 // Flow is a Snapshot, and the login that it was read through.
@@ -100,61 +91,15 @@ func (f *Flow) readSources(ctx context.Context) (err error) {
 	if source.EtcdImage != "" {
 		programs = append(slices.Clone(programs), "ctr")
 	}
-	f.Needs, err = f.login().ReadRestoreNeeds(ctx, programs, source.etcdData())
+	f.Needs, err = f.login().ReadRestoreNeeds(ctx, programs, source.etcdData(), source.etcdLog(), source.Files.Links())
 	if err != nil {
 		return err
 	}
 	f.Hashes, err = f.login().Hashes(ctx, slices.DeleteFunc(source.Files.Paths(), source.isEtcds)...)
-	f.Answering = f.findAnswering(ctx, source)
-	return err
-}
-
-// findAnswering connects from the machine, since that is where the cluster's own names and addresses mean something.
-func (f *Flow) findAnswering(ctx context.Context, own Source) []string {
-	var addresses []string
-	for _, source := range f.Sources {
-		for _, server := range source.Servers {
-			addresses = append(addresses, kube.Address(&rest.Config{Host: server}))
-		}
-		if host := source.APIServer.Flag("advertise-address"); host != "" {
-			addresses = append(addresses, net.JoinHostPort(host, source.APIServer.SecurePort()))
-		}
+	if err != nil {
+		return err
 	}
-	addresses = slices.Compact(slices.Sorted(slices.Values(addresses)))
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(own.Login.CAData)
-	answers := make([]string, len(addresses))
-	var group sync.WaitGroup
-	for i, address := range addresses {
-		group.Go(func() {
-			if f.showsCA(ctx, address, roots) {
-				answers[i] = address
-			}
-		})
-	}
-	group.Wait()
-	return slices.DeleteFunc(answers, func(address string) bool { return address == "" })
-}
-
-// showsCA is true of a server whose certificate has expired, too: its cluster is still there.
-func (f *Flow) showsCA(ctx context.Context, address string, roots *x509.CertPool) bool {
-	_, err := kube.Probe(ctx, func(ctx context.Context) (struct{}, error) {
-		conn, err := f.login().Dial(ctx, "tcp", address)
-		if err != nil {
-			return struct{}{}, err
-		}
-		defer conn.Close()
-		config := &tls.Config{RootCAs: roots, ServerName: kube.ServiceName}
-		return struct{}{}, tls.Client(conn, config).HandshakeContext(ctx)
-	})
-	failed, wasShown := errors.AsType[*tls.CertificateVerificationError](err)
-	if !wasShown {
-		return err == nil
-	}
-	leaf, intermediates := failed.UnverifiedCertificates[0], x509.NewCertPool()
-	for _, certificate := range failed.UnverifiedCertificates[1:] {
-		intermediates.AddCert(certificate)
-	}
-	_, err = leaf.Verify(x509.VerifyOptions{Roots: roots, Intermediates: intermediates, CurrentTime: leaf.NotAfter})
-	return err == nil
+	f.Answers = f.findAnswers(ctx, source)
+	// Every address seems silent through a login that has been lost.
+	return f.login().Ping(ctx)
 }

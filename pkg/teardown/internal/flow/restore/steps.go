@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/distro"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/flow"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/inventory"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/kube"
@@ -64,6 +65,9 @@ func (r *run) act(interruptible context.Context, _ string, current model.Step) e
 
 func (r *run) upload(ctx context.Context) error {
 	login := r.login()
+	if err := login.ForgetRestore(context.WithoutCancel(ctx)); err != nil {
+		return err
+	}
 	if err := login.ClearStage(context.WithoutCancel(ctx)); err != nil {
 		return err
 	}
@@ -99,14 +103,17 @@ func (r *run) restoreEtcd(ctx context.Context) error {
 	if r.Backup.Snapshot == nil {
 		return r.login().UnpackEtcdData(ctx)
 	}
-	return r.login().RestoreSnapshot(ctx, r.from.Saved)
+	return r.login().RestoreSnapshot(ctx, r.from.Saved, r.from.etcdLog() != "")
 }
 
 func (r *run) install(ctx context.Context) error {
+	if err := r.login().FlushStage(ctx); err != nil {
+		return err
+	}
 	if err := r.login().WriteRestoreRecord(ctx, r.record); err != nil {
 		return err
 	}
-	return r.login().Install(ctx, r.record, r.from.etcdData(), r.from.etcdLog())
+	return r.login().Install(ctx, r.record, r.from.etcdData(), r.from.etcdLog(), r.from.EtcdUser)
 }
 
 func (r *run) finish(interruptible context.Context) error {
@@ -159,7 +166,7 @@ func (r *run) silenceHint() string {
 	case r.hasExpired(r.from):
 		return "the backup's certificates have expired, so renew them on the machine (kubeadm certs renew all)"
 	case r.Backup.Snapshot == nil:
-		return "if its etcd had several members, restore their machines too; otherwise read the machine's journal"
+		return "if its etcd had several members, it needs enough of the others for a quorum; see the machine's journal"
 	}
 	return "read the machine's journal for etcd, the API server and the kubelet"
 }
@@ -178,9 +185,19 @@ func (r *run) whatIsLeft(listed []*corev1.Node) []string {
 		notes = append(notes, "The cluster also lists "+strings.Join(others, ", ")+". A worker that still runs needs only "+
 			"a restart of its kubelet. For any other machine, delete its Node, and then join it again.")
 	}
-	if len(r.Sources) > 1 && r.Backup.Snapshot != nil {
+	if r.from.Node != "" && !slices.Contains(r.from.Units, distro.KubeletUnit) {
+		notes = append(notes, "The machine was a Node too. Set up its kubelet and kube-proxy again, and enable them.")
+	}
+	if r.Backup.Snapshot == nil {
+		return notes
+	}
+	if len(r.Sources) > 1 {
 		notes = append(notes, "etcd now has this one member. Clean each other control plane with "+
 			"kubectl teardown host before it joins again.")
+	}
+	if len(r.from.APIServer.List("etcd-servers")) > 1 {
+		notes = append(notes, "The API server's --etcd-servers still lists the old members. Take them out before "+
+			"one of those runs again.")
 	}
 	return notes
 }

@@ -23,6 +23,7 @@ etcd_tool_in_image() {
   shift 3
   ctr images list --quiet | grep -qxF -- "$image" || ctr images pull -- "$image" >/dev/null
   # A loss of power may have left it.
+  ctr tasks delete --force belay-restore >/dev/null 2>&1 || :
   ctr containers delete belay-restore 2>/dev/null || :
   ctr run --rm --mount "type=bind,src=$folder,dst=$folder,options=rbind:rw" -- "$image" belay-restore "$@"
 }
@@ -44,6 +45,11 @@ unpack_archive() {
   rm -- "$1"
 }
 
+# flush_disk PATH: only the file system that holds it.
+flush_disk() {
+  sync -f -- "$1"
+}
+
 # keep_copies FOLDER PATH...: never replaces an earlier copy, which may be the only one of the original.
 keep_copies() {
   umask 077
@@ -62,15 +68,16 @@ keep_copies() {
 copy_for_etcd() {
   cp -aT -- "$1" "$2"
   chown -R --reference="$3" -- "$2"
-  sync -f -- "$2"
+  flush_disk "$2"
 }
 
-# place_etcd_data STAGE DATA-FOLDER [LOG-FOLDER]: etcd finds all of its data, or none.
+# place_etcd_data STAGE DATA-FOLDER LOG-FOLDER USER: etcd finds all of its data, or none. The last two may be empty.
 place_etcd_data() {
   [ ! -e "$2/member" ] || return 0
-  umask 077
-  mkdir -p -- "$2"
-  [ -z "${3:-}" ] || { mkdir -p -- "$3" && copy_for_etcd "$1/wal" "$3" "$2"; }
+  mkdir -p -- "$2" "${3:-$2}"
+  chmod 700 -- "$2"
+  [ -z "$4" ] || chown -- "$4:" "$2"
+  [ -z "$3" ] || copy_for_etcd "$1/wal" "$3" "$2"
   copy_for_etcd "$1/data/member" "$2/belay-member" "$2"
   mv -T -- "$2/belay-member" "$2/member"
   sync -d -- "$2"
