@@ -198,7 +198,7 @@ func TestRebootOfARunThatWasGivenUpDoesNotCountForAnotherCommand(t *testing.T) {
 func TestRerunLeavesACordonThatSomebodyElseHasSetSince(t *testing.T) {
 	inFakeTime(t, func(t *testing.T) {
 		w := stopAfterNode1(t)
-		fields := &metav1.FieldsV1{Raw: []byte(`{"f:spec":{"f:unschedulable":{}}}`)}
+		fields := metav1.NewFieldsV1(`{"f:spec":{"f:unschedulable":{}}}`)
 		w.api.node("node2").ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl", FieldsV1: fields}}
 		if _, err := w.finish(rebootCommand); err != nil || !w.api.node("node2").Spec.Unschedulable {
 			t.Errorf("got %v, and %+v", err, w.api.node("node2").Spec)

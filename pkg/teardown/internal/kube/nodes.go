@@ -1,11 +1,11 @@
 package kube
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -66,7 +66,7 @@ const fieldManager = "kubectl-teardown"
 // IsCordonedByAnother goes by the API server's record of who has set the field.
 func IsCordonedByAnother(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		ownsIt := entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:unschedulable"`))
+		ownsIt := entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:unschedulable"`)
 		return node.Spec.Unschedulable && ownsIt && entry.Manager != fieldManager
 	})
 }

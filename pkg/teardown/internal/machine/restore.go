@@ -17,22 +17,25 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/state"
 )
 
-const (
-	// StageFolder gathers a restore's files, where they start nothing.
-	StageFolder = RecordFolder + "/restore"
+// StageFolder gathers a restore's files, where they start nothing.
+const StageFolder = RecordFolder + "/restore"
 
-	// The stage's files. The archive of etcd's data has the two folders that follow.
+// The stage's files. The pods' archive is unpacked last, since the kubelet starts what it holds.
+const (
 	StagedSnapshot = "etcd.db"
 	StagedEtcd     = "etcd.tar"
-	StagedMember   = "data/member"
-	StagedLog      = "wal"
-	// StagedPods is unpacked last, since the kubelet starts what it holds.
-	StagedFiles = "files.tar"
-	StagedPods  = "pods.tar"
-
-	// restoreTimeout allows for a large database on a slow disk, and for pulling etcd's image.
-	restoreTimeout = 30 * time.Minute
+	StagedFiles    = "files.tar"
+	StagedPods     = "pods.tar"
 )
+
+// The folders in the archive of etcd's data.
+const (
+	StagedMember = "data/member"
+	StagedLog    = "wal"
+)
+
+// restoreTimeout allows for a large database on a slow disk, and for pulling etcd's image.
+const restoreTimeout = 30 * time.Minute
 
 // ClearStage removes what a restore has gathered, which holds the cluster's keys.
 func (m *Machine) ClearStage(ctx context.Context) error {

@@ -60,7 +60,7 @@ func parseKernelAddress(text string) (netip.AddrPort, bool) {
 // ServiceSets are those in which kube-proxy lists its addresses and its NodePorts.
 func ServiceSets() []string {
 	var sets []string
-	for _, name := range strings.Fields("CLUSTER-IP EXTERNAL-IP EXTERNAL-IP-LOCAL LOAD-BALANCER NODE-PORT-TCP NODE-PORT-UDP") {
+	for name := range strings.FieldsSeq("CLUSTER-IP EXTERNAL-IP EXTERNAL-IP-LOCAL LOAD-BALANCER NODE-PORT-TCP NODE-PORT-UDP") {
 		sets = append(sets, "KUBE-"+name, "KUBE-6-"+name)
 	}
 	return sets
