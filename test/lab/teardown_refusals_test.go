@@ -50,10 +50,10 @@ func TestWrongMachineIsRefused(t *testing.T) {
 func TestMachineIsReachedAtItsInternalIPThroughTheBastion(t *testing.T) {
 	withWorkers(t)
 	expect.NoError(t, lab.WriteFile("plain-ssh-config", "User ops\n"))
-	plan := teardown(t, "node", "node1", "--dry-run", "--ssh-config", "plain-ssh-config", "--via", "10.200.0.1")
+	plan := teardown(t, "node", "node1", "--dry-run", "--verbose", "--ssh-config", "plain-ssh-config", "--via", "10.200.0.1")
 	expect.OK(t, plan, "Plan for node1, at 10.201.0.21:", "kubelet kubelet.service")
 	// Inside a bastion command, the route and its ssh_config come from there.
-	nested := lab.Workstation.Script(t.Context(), "kubectl bastion run --ssh-config plain-ssh-config --via 10.200.0.1 -- kubectl teardown node node1 --dry-run")
+	nested := lab.Workstation.Script(t.Context(), "kubectl bastion run --ssh-config plain-ssh-config --via 10.200.0.1 -- kubectl teardown node node1 --dry-run --verbose")
 	expect.OK(t, nested, "Plan for node1, at 10.201.0.21:", "kubelet kubelet.service")
 }
 
