@@ -101,10 +101,11 @@ func TestNoRunLosesWhatAnotherHasRecordedOrPlannedToKeep(t *testing.T) {
 
 func TestKillAsTheNodeIsDeletedLeavesNoRecordOnTheMachine(t *testing.T) {
 	withWorkers(t)
-	killInside(t, "node1", "rm", "/var/lib/belay/teardown.json", "node", "node1", "--yes")
-	killAt(t, "node1: deleting the Node", "node", "node1", "--yes")
-	expect.OK(t, teardown(t, "node", "node1", "--yes"))
-	expectClean(t, "node1")
-	on(t, "node1", "[ ! -e /var/lib/belay ]")
-	expect.Eventually(t, func() error { return lab.On("node1").Script(t.Context(), "! ls /run/belay*").Err() })
+	// On node1, the rm of uutils would come first on the PATH.
+	killInside(t, "node2", "rm", "/var/lib/belay/teardown.json", "node", "node2", "--yes")
+	killAt(t, "node2: deleting the Node", "node", "node2", "--yes")
+	expect.OK(t, teardown(t, "node", "node2", "--yes"))
+	expectClean(t, "node2")
+	on(t, "node2", "[ ! -e /var/lib/belay ]")
+	expect.Eventually(t, func() error { return lab.On("node2").Script(t.Context(), "! ls /run/belay*").Err() })
 }
