@@ -130,7 +130,7 @@ func (p *plugin) commit(ctx context.Context, verb string, drafts ...*kubeconfig.
 		return nil, cli.WithStatus(cli.Hint(err, "%s", hint), statusFindings)
 	}
 	for _, edit := range edits {
-		outcome := "is done. As it was: " + console.ShortPath(edit.Backup)
+		outcome := "is done. Its backup: " + console.ShortPath(edit.Backup)
 		switch {
 		case edit.Backup != "":
 		case verb == "undo":

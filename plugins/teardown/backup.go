@@ -22,7 +22,7 @@ func (p *plugin) backupCommand() *cobra.Command {
 It changes nothing in the cluster. The folder holds the cluster's CA key and
 every Secret, so only you can read it.
 
-Name with --ssh-host each controller that is no Node, and one machine of an
+Name with --ssh-host each controller that is not a Node, and one machine of an
 etcd that runs elsewhere.
 
 Exit status: 0 saved; 1 it failed part-way; 2 bad usage; 3 refused.`,

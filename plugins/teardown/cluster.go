@@ -39,7 +39,7 @@ planes, and retire its contexts from your kubeconfig. Volumes and their data
 stay. After an interruption the same command finishes, even without the API.
 
 ID is the first 8 digits of kube-system's UID, and --dry-run prints it. Name
-each controller that is no Node with --ssh-host.
+each controller that is not a Node with --ssh-host.
 
 Exit status: 0 done and verified; 1 stopped part-way; 2 bad usage; 3 refused.`,
 		Example: `  kubectl teardown cluster --dry-run
@@ -51,13 +51,13 @@ Exit status: 0 done and verified; 1 stopped part-way; 2 bad usage; 3 refused.`,
 	flags := command.Flags()
 	p.addRunFlags(command, "The time that each node or other step gets")
 	flags.Lookup("yes").Hidden = true // it is taken, but is not enough
-	p.addConfirmFlags(command, "The cluster's `ID`, which stands for --yes", "First save etcd and the control planes' files in `DIR`")
+	p.addConfirmFlags(command, "The cluster's `ID`, which replaces --yes", "First save etcd and the control planes' files in `DIR`")
 	flags.BoolVar(&o.skipUnreachable, "skip-unreachable", false, "Leave out the machines that cannot be reached")
 	flags.BoolVar(&o.keepKubeconfig, "keep-kubeconfig", false, "Leave your kubeconfig and --install-dir alone")
 	flags.StringVar(&o.installDir, "install-dir", "", "Retire the auth folder of this installer's `DIR` too")
 	addRebootFlag(flags, &o.reboot)
 	o.allow.addTo(flags, teardown.DiskFull)
-	o.addTo(flags, clusterParallel, "Reach a machine at `[NODE=]DEST`; a DEST alone is a controller that is no Node; repeatable")
+	o.addTo(flags, clusterParallel, "Reach a machine at `[NODE=]DEST`; a DEST alone is a controller that is not a Node; repeatable")
 	p.addAccessFlags(command)
 	return command
 }

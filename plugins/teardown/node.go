@@ -83,7 +83,7 @@ func (p *plugin) addDrainFlags(command *cobra.Command, o *nodeOptions, allows []
 	flags.BoolVar(&o.policy.IgnoreReplacements, "ignore-replacements", false,
 		"Evict an app's last Ready pod while another starts")
 	o.allow.addTo(flags, allows...)
-	flags.BoolVar(&o.policy.IgnoreNotFound, "ignore-not-found", false, "Take an absent Node as done")
+	flags.BoolVar(&o.policy.IgnoreNotFound, "ignore-not-found", false, "Count a Node that does not exist as done")
 	o.addTo(flags, 1, "Reach a machine at `[NODE=]DEST`; repeatable")
 }
 

@@ -116,7 +116,7 @@ func printClusterSummary(out *console.Stream, plan *teardown.Plan, summary teard
 	case !cluster.TornDown.IsZero():
 		out.Printf("%s The %s was torn down on %s.\n", out.Good("✓"), name, moment(cluster.TornDown))
 	case len(skipped) > 0:
-		out.Printf("%s The %s is torn down, but for %s.\n", out.Warn("!"), name, console.Count(len(skipped), "machine"))
+		out.Printf("%s The %s is torn down, except for %s.\n", out.Warn("!"), name, console.Count(len(skipped), "machine"))
 	case mustReboot:
 		out.Printf("%s The %s is torn down. Reboot the machines marked ! before you install on them.\n", out.Warn("!"), name)
 	default:

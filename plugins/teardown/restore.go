@@ -83,7 +83,7 @@ func printRestorePlan(out *console.Stream, plan *teardown.Plan, level detail) {
 	if restore.FromSnapshot {
 		rows.add("restore", "etcd's snapshot in "+restore.EtcdData+", as an etcd of one member")
 	} else {
-		rows.add("restore", "etcd's data in "+restore.EtcdData+", as it lay on the machine")
+		rows.add("restore", "etcd's data in "+restore.EtcdData+", as it was on the machine")
 	}
 	if level == inFull {
 		rows.add("write", restore.Write...)

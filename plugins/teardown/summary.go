@@ -34,7 +34,7 @@ func (p *plugin) printSummary(plan *teardown.Plan, summary teardown.Summary, j j
 			out.Printf("%s %s stopped at %s.\n", out.Bad("✗"), name, outcome.Step)
 			printNotes(out, outcome.Notes)
 		case teardown.StateCordoned:
-			out.Printf("%s %s is cordoned, and was not started.\n", out.Warn("!"), name)
+			out.Printf("%s %s is cordoned, and nothing else was done to it.\n", out.Warn("!"), name)
 		case teardown.StateUntouched:
 			out.Printf("%s %s was not changed.\n", out.Warn("!"), name)
 		case teardown.StateSkipped:
@@ -87,7 +87,7 @@ func printAbsent(out *console.Stream, node teardown.NodePlan, outcome teardown.O
 		}
 		return
 	}
-	out.Printf("%s %s has only what a reboot must remove.\n", out.Warn("!"), name)
+	out.Printf("%s %s is clean, except for what only a reboot removes.\n", out.Warn("!"), name)
 	var rows table
 	rows.add("left", leftLines(outcome.UntilReboot)...)
 	out.Table(indent, rows)

@@ -59,7 +59,7 @@ func TestControlPlanesLeaveOneByOneAndNoWriteIsLost(t *testing.T) {
 	expect.OK(t, lab.Apply(t.Context(), workload.Pod("guest", "cp3", "containers: ["+workload.Idle()+"]")))
 	expect.Error(t, teardown(t, "node", "cp3", "--yes"), 3, "unmanaged-pod: default/guest", "--force")
 	plan := expect.OK(t, teardown(t, "node", "cp3", "--force", "--dry-run", "--verbose"), "the etcd member", "(cp3)", "path /var/lib/etcd/member",
-		"path /etc/kubernetes/pki/ca.key", "path /etc/kubernetes/manifests/etcd.yaml", "/etc/kubernetes/enc (not Kubernetes's)")
+		"path /etc/kubernetes/pki/ca.key", "path /etc/kubernetes/manifests/etcd.yaml", "/etc/kubernetes/enc (secret: it holds the key that encrypts the cluster's Secrets)")
 	expect.Lacks(t, plan, "leadership")
 	expect.OK(t, teardown(t, "node", "cp3", "--force", "--yes"), "cp3: removing the etcd member", "removed  the etcd member")
 	expectMembers(t, "cp1 cp2")

@@ -100,7 +100,7 @@ func TestWhatOnlyARebootRemovesIsNamedUntilTheHintedRebootHasRemovedIt(t *testin
 		"and 1 BPF object, 1 network plugin", "note: Cilium's programs and links stay", "does not know the network plugin antrea")
 	expect.Lacks(t, result.Output, "✓", "can join again")
 	expect.Equal(t, on(t, "node1", "ls /etc/cni/net.d; nft list tables | grep cni_ || :"), "")
-	expect.OK(t, teardown(t, "host", "node1", "--yes"), "! node1 has only what a reboot must remove", "link cilium_host")
+	expect.OK(t, teardown(t, "host", "node1", "--yes"), "! node1 is clean, except for what only a reboot removes", "link cilium_host")
 
 	expect.Exit(t, teardown(t, "verify", "bastion", "node1"), 1, "✓ bastion has nothing", "✗ node1 still has",
 		"chain CILIUM_PRE_mangle", "/sys/fs/bpf/cilium", "antrea", "kubectl teardown host node1 --via bastion --reboot")

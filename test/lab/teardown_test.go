@@ -23,7 +23,7 @@ func TestUsedNodeIsTornDownAndJoinsAgain(t *testing.T) {
 		expect.Equal(t, refused.blockers(), "unmanaged-pod default/debug\nunmanaged-pod default/scratch\nemptydir-data default/scratch\n"+
 			"local-volume default/data\nlocal-volume default/inside")
 		expect.OK(t, teardown(t, append(acceptingLoss, "--dry-run", "--verbose")...), "default/db-0", "volume-subpaths", "path /etc/kubernetes/kubelet.conf",
-			"link cni0", "chain KUBE-FIREWALL", "/var/data (PersistentVolume data)", "/var/lib/kubelet/plugins/cache (volume data)", "/var/lib/kubelet/mine (not Kubernetes's)")
+			"link cni0", "chain KUBE-FIREWALL", "/var/data (PersistentVolume data)", "/var/lib/kubelet/plugins/cache (volume data)", "/var/lib/kubelet/mine (not made by Kubernetes)")
 		expect.Equal(t, fingerprint(t, "node1"), before)
 
 		expect.OK(t, teardown(t, acceptingLoss...), "node1: unmounting", "torn down and verified", "/var/lib/kubelet/plugins/store/volume")
@@ -152,7 +152,7 @@ func TestAfterAFailureNoFurtherNodeStarts(t *testing.T) {
 	point, release := holdBusy(t, "node1")
 	workers := []string{"node", "-l", "!node-role.kubernetes.io/control-plane", "--yes"}
 	result := expect.Exit(t, teardown(t, workers...), 1, point+" will not unmount: it is held by sleep (process ",
-		"✗ node1 stopped at unmount", "! node2 is cordoned, and was not started", "release the mount")
+		"✗ node1 stopped at unmount", "! node2 is cordoned, and nothing else was done to it", "release the mount")
 	expect.OK(t, workstation().Script(t.Context(), commandAfter(t, result.Stdout, "To keep it instead: ")), "node2 uncordoned")
 	expect.Lacks(t, result.Output, "uncordon node1", "node2: evicting")
 	if !regexp.MustCompile(`(?s)node2: cordoning.*node1: evicting`).MatchString(result.Stderr) {

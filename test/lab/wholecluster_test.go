@@ -180,7 +180,7 @@ func TestRecordNeverAppliesToANewClusterOnTheSameMachines(t *testing.T) {
 	join(t, "node1")
 	expect.OK(t, lab.Do(t.Context(), "stop", "node1"))
 	on(t, "cp1", "echo precious >/srv/etcd/mine")
-	result := expect.Exit(t, teardown(t, "cluster", "--confirm", id, "--skip-unreachable", quickly), 0, "node1 was skipped", "but for 1 machine", "so move /srv/etcd/mine away first")
+	result := expect.Exit(t, teardown(t, "cluster", "--confirm", id, "--skip-unreachable", quickly), 0, "node1 was skipped", "except for 1 machine", "so move /srv/etcd/mine away first")
 	for _, host := range []string{"node1", "node2"} {
 		expect.OK(t, lab.Do(t.Context(), "start", host))
 		on(t, host, "systemctl start containerd")

@@ -28,7 +28,7 @@ func TestHardWayClusterIsTornDownAndBuiltAgain(t *testing.T) {
 		onWorkstation(t, "cp .kube/config old.conf")
 		command := []string{"cluster", "--confirm", id, "--ssh-host", "cp1", "--ssh-host", "ops@10.201.0.12"}
 
-		expect.Error(t, teardown(t, command[:5]...), 3, "10.201.0.12: it runs an API server of this cluster, but is no Node", "--ssh-host 10.201.0.12")
+		expect.Error(t, teardown(t, command[:5]...), 3, "10.201.0.12: it runs an API server of this cluster, but is not a Node", "--ssh-host 10.201.0.12")
 		expect.Error(t, teardown(t, append(command, "--ssh-host", "10.200.0.1")...), 3, "10.200.0.1 is not proved to be a controller of this cluster", "--ssh-host")
 		expect.Error(t, teardown(t, "host", "cp2", "--yes"), 3, "cluster-alive", "kubectl teardown cluster --ssh-host cp2")
 		expect.OK(t, teardown(t, append(command, "--dry-run", "--verbose")...), "2 workers, then 2 control planes", "unit kube-proxy.service", "unit etcd.service",

@@ -86,7 +86,7 @@ func TestOnlyThisClustersCredentialsAreRetiredAndUndoBringsThemBack(t *testing.T
 	before, command := expect.OK(t, u.sh(contexts)), []string{"teardown", "cluster", "--confirm", id, "--install-dir", "install"}
 
 	expect.OK(t, u.kubectl("teardown", "cluster", "--dry-run", "--install-dir", "others"), `the context "by-bastion" in ~/by-bastion`, "in ~/shadowed",
-		"others/auth (its kubeconfig is not this cluster's alone)", `"twin" in ~/twin (it has this CA, but leads to another cluster)`,
+		"others/auth (not all of its kubeconfig is this cluster's)", `"twin" in ~/twin (it has this CA, but leads to another cluster)`,
 		`"silent" in ~/silent (it has this CA, but cannot be asked`, `"earlier" in ~/earlier (it has this server, but another CA)`)
 	expect.Exit(t, u.kubectl(command...), 1, stillAnswers)
 	expect.Equal(t, expect.OK(t, u.sh(contexts)), before)

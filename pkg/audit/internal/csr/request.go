@@ -226,7 +226,7 @@ func stateOf(request *certificatesv1.CertificateSigningRequest) error {
 func (o Order) check(issued []byte) error {
 	chain := certs.Parse(issued)
 	if len(chain) == 0 || !o.Key.private.PublicKey.Equal(chain[0].PublicKey) {
-		return fmt.Errorf("%w: what its signer gave is no certificate for the new key", ErrRefused)
+		return fmt.Errorf("%w: its signer gave no certificate for the new key", ErrRefused)
 	}
 	subject := identity.OfCertificate(chain[0])
 	if !subject.Equal(o.For) {

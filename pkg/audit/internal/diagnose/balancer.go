@@ -76,7 +76,7 @@ func serversDiffer(e *evidence.Context, t tally) *Finding {
 	first := t.faults[0]
 	format := "Several servers answer at %s, as behind a load balancer, and they differ: %d of %d connections passed."
 	if countServers(e) < 2 {
-		format = "Connections to %s fare differently, and %d of %d passed. The servers behind a load balancer " +
+		format = "Connections to %s get different results, and %d of %d passed. The servers behind a load balancer " +
 			"differ, or one server's authentication fails at times."
 	}
 	message := fmt.Sprintf(format, e.Target.Address(), t.passed, t.total)

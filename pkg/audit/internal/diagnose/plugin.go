@@ -54,7 +54,7 @@ func pluginOutcome(e *evidence.Context) *Finding {
 	}
 	whoami := kubectlCommand(e, "auth", "whoami")
 	notRun := func(reason, hint string) *Finding {
-		message := fmt.Sprintf("The server is sound. The credential comes from the plugin %q, which %s.", name, reason)
+		message := fmt.Sprintf("The server passes its checks. The credential comes from the plugin %q, which %s.", name, reason)
 		return newWarning(model.PluginNotRun, atPlugin(e), message, hint)
 	}
 	failed := func(reason, hint string) *Finding {

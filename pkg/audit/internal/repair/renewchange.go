@@ -24,7 +24,7 @@ func (j job) apply(draft *kubeconfig.Draft, certificate, key []byte) (trial, err
 		}
 		err = next.apply(config, name, change, atAnotherCluster(config, name, change.Kind))
 		if err != nil {
-			return trial{}, refuse(fmt.Errorf("%w: %w", errNotEditable, err), "give that entry a plain form of its own")
+			return trial{}, refuse(fmt.Errorf("%w: %w", errNotEditable, err), "write that entry out in full, without YAML anchors")
 		}
 	}
 	return next, nil

@@ -33,7 +33,7 @@ func (f *Failure) Error() string { return f.Said }
 
 // classify reads ssh's words, since it exits with 255 whatever the cause. It is never translated.
 func classify(said string) *Failure {
-	failure := &Failure{Said: cmp.Or(child.LastLine(said), "it exited without a word")}
+	failure := &Failure{Said: cmp.Or(child.LastLine(said), "it exited with no message")}
 	lastHas := func(words string) bool { return strings.Contains(failure.Said, words) }
 	changed := strings.Contains(said, "HAS CHANGED") || strings.Contains(said, "REVOKED")
 	switch {

@@ -60,7 +60,7 @@ func (b *Backup) readContents(archive Archive) (*Contents, error) {
 	for _, file := range c.Paths() {
 		for parent := path.Dir(file); parent != "/"; parent = path.Dir(parent) {
 			if above, has := c.entries[parent]; has && above.kind != tar.TypeDir {
-				return nil, fmt.Errorf("%q lies beneath %q, which is no folder", file, parent)
+				return nil, fmt.Errorf("%q lies beneath %q, which is not a folder", file, parent)
 			}
 		}
 	}
@@ -133,7 +133,7 @@ func checkHeader(header *tar.Header) error {
 		return fmt.Errorf("the path %q leads out of it", header.Name)
 	}
 	if !slices.Contains([]byte{tar.TypeReg, tar.TypeDir, tar.TypeSymlink}, header.Typeflag) {
-		return fmt.Errorf("%q is no file, folder or symbolic link", header.Name)
+		return fmt.Errorf("%q is not a file, a folder or a symbolic link", header.Name)
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ func TestArchiveThatLeadsOutOfItselfIsRefused(t *testing.T) {
 	for entries, want := range map[string]string{
 		"etc/../../root/key":         "leads out of it",
 		"/etc/passwd":                "leads out of it",
-		"etc/a => /etc/shadow":       "is no file, folder or symbolic link",
+		"etc/a => /etc/shadow":       "is not a file, a folder or a symbolic link",
 		"etc/a -> /root,etc/a/key":   `lies beneath "/etc/a"`,
 		"etc/a/key,etc/a -> ../root": `lies beneath "/etc/a"`,
 		"etc/a -> /etc/shadow,etc/a": "twice",

@@ -48,7 +48,7 @@ func Stop(interruptible context.Context, runtime Runtime, grace Grace, spared []
 	if err != nil || len(ids) == 0 {
 		return err
 	}
-	return fmt.Errorf("container %s will not go: %w", ids[0], rootshell.Complaint(complaints))
+	return fmt.Errorf("container %s cannot be removed: %w", ids[0], rootshell.Complaint(complaints))
 }
 
 func terminate(interruptible context.Context, runtime Runtime, grace Grace, spared []string) error {
@@ -67,7 +67,7 @@ func kill(interruptible context.Context, runtime Runtime) error {
 	if err != nil || len(left) == 0 {
 		return err
 	}
-	return fmt.Errorf("container %.12s outlasts SIGKILL", left[0].Container)
+	return fmt.Errorf("container %.12s is still running after SIGKILL", left[0].Container)
 }
 
 // signalAndWait gives the workloads that still run when each has had its time.

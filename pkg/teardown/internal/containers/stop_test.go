@@ -70,7 +70,7 @@ func TestContainerThatOutlastsSIGKILLStopsTheRemoval(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		runtime := &slowRuntime{takes: map[string]time.Duration{"stuck": 5 * time.Hour}}
 		err := Stop(t.Context(), runtime, Grace{}, nil)
-		if fmt.Sprint(err) != "container stuck outlasts SIGKILL" || time.Since(runtime.signalled) != killTimeout {
+		if fmt.Sprint(err) != "container stuck is still running after SIGKILL" || time.Since(runtime.signalled) != killTimeout {
 			t.Errorf("%v, after %s", err, time.Since(runtime.signalled))
 		}
 	})

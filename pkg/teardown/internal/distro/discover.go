@@ -148,6 +148,7 @@ func (d *discovery) readControlPlane(ctx context.Context) error {
 	if err := best.readControlPlane(ctx, d, strongest); err != nil {
 		return err
 	}
+	d.Parts.EncryptionConfig = d.ControlPlane.APIServer.File("encryption-provider-config")
 	return d.readControlPlaneCA(ctx)
 }
 

@@ -22,16 +22,16 @@ func changes(before, now Decision, unreviewed bool) []model.Blocker {
 	}
 	for _, n := range before.Work {
 		if n.HasObject() && now.Plan.Cluster == nil && now.planOf(n.Name).Name == "" {
-			blockers = append(blockers, rules.Changed(n.Name, n.Name, "the selector has ceased to choose "+n.Name)...)
+			blockers = append(blockers, rules.Changed(n.Name, n.Name, "the selector no longer matches "+n.Name)...)
 		}
 	}
 	switch {
 	case now.Plan.Cluster != nil && now.IsEmpty && !before.IsEmpty:
-		return rules.Changed("", now.Plan.ID, "the API has fallen silent, and a record says that the cluster is gone")
+		return rules.Changed("", now.Plan.ID, "the API no longer answers, and a record says that the cluster is gone")
 	case len(blockers) > 0 || now.IsEmpty:
 		return blockers
 	case now.Plan.NeedsID != "" && (before.Plan.NeedsID == "" || before.Plan.ID != now.Plan.ID):
-		return rules.Changed("", now.Plan.ID, "it has come to need another ID: "+now.Plan.NeedsID)
+		return rules.Changed("", now.Plan.ID, "it now needs another ID: "+now.Plan.NeedsID)
 	case unreviewed:
 		return nil
 	}
@@ -50,7 +50,7 @@ func changes(before, now Decision, unreviewed bool) []model.Blocker {
 func otherIdentity(before, now Decision, n inventory.Node) string {
 	at := slices.Index(inventory.Names(before.Work), n.Name)
 	if at < 0 {
-		return n.Name + " has come to be torn down too"
+		return n.Name + " would now be torn down too"
 	}
 	was := before.Work[at]
 	wasMember, member := memberOf(before.planOf(n.Name)), memberOf(now.planOf(n.Name))

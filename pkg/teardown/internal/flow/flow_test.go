@@ -171,12 +171,12 @@ func TestWhatChangesAtThePromptStopsTheRun(t *testing.T) {
 		"a bare pod":        {nodeCommand, func(w *world) { w.api.pods[0].OwnerReferences = nil }, true, "unmanaged-pod"},
 		"another Node":      {nodeCommand, func(w *world) { w.api.nodes[1].UID = "new" }, true, "node1 is another Node"},
 		"a rejoin":          {clusterCommand, func(w *world) { w.join("node1") }, true, "node1 has a new credential, /etc/kubernetes/"},
-		"a new kind":        {nodeCommand, newFile, false, "node1's teardown would now also keep /var/lib/kubelet/mine (not Kubernetes's)"},
+		"a new kind":        {nodeCommand, newFile, false, "node1's teardown would now also keep /var/lib/kubelet/mine (not made by Kubernetes)"},
 		"a new kind, --yes": {nodeCommand, newFile, true, ""},
-		"a lost label":      {selectorCommand, func(w *world) { w.api.nodes[1].Labels = nil }, true, "ceased to choose node1"},
+		"a lost label":      {selectorCommand, func(w *world) { w.api.nodes[1].Labels = nil }, true, "no longer matches node1"},
 		"one pod more":      {nodeCommand, func(w *world) { w.api.pods = append(w.api.pods, managedPod("more", "node1")) }, false, ""},
 		"no pod any more":   {nodeCommand, func(w *world) { w.api.pods = nil }, false, ""},
-		"a new node":        {clusterCommand, func(w *world) { w.addWorker("node2") }, true, "node2 has come to be torn down too"},
+		"a new node":        {clusterCommand, func(w *world) { w.addWorker("node2") }, true, "node2 would now be torn down too"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inFakeTime(t, func(t *testing.T) {

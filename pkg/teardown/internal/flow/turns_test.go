@@ -222,7 +222,7 @@ func TestNodeThatLosesItsLabelBeforeItsTurnIsSpared(t *testing.T) {
 			}
 		}
 		_, err := w.run(bySelector, model.Pace{Report: spare}, func(flow.Decision) {})
-		if !strings.Contains(fmt.Sprint(err), "ceased to choose node2") || w.machines["node2"].reboots > 0 {
+		if !strings.Contains(fmt.Sprint(err), "no longer matches node2") || w.machines["node2"].reboots > 0 {
 			t.Errorf("got %v", err)
 		}
 	})

@@ -82,7 +82,7 @@ func First[T any](ctx context.Context, tries ...func(context.Context) (T, error)
 			outcomes <- outcome{value, err}
 		}()
 	}
-	last := outcome{err: errors.New("there is none to ask")}
+	last := outcome{err: errors.New("there is no server to ask")}
 	for range tries {
 		select {
 		case last = <-outcomes:

@@ -186,7 +186,7 @@ func (m *Machine) CleanNetwork(ctx context.Context) error {
 		}
 		if try == tries {
 			first := n.items[0]
-			return fmt.Errorf("%s %s will not go: %w", first.Kind, first.Name, rootshell.Complaint(complaints))
+			return fmt.Errorf("%s %s cannot be removed: %w", first.Kind, first.Name, rootshell.Complaint(complaints))
 		}
 		// The links and the sets are all that shows whose those services are, so they stay until the services have gone.
 		if n.items[0].Kind == model.KindIPVSService {

@@ -22,6 +22,8 @@ type Survey struct {
 	UntilReboot []model.Item
 	// Keep is the data inside state folders, and Unknown the files there that Kubernetes did not make.
 	Keep, Unknown []string
+	// EncryptionConfig is set where the file with the key that encrypts Secrets stays on the machine.
+	EncryptionConfig string
 	// Unsafe are the mounts that the kubelet would delete through.
 	Unsafe []string
 	// ReadOnly and Full are the folders that a teardown would write to, and could not.
@@ -83,6 +85,9 @@ func (m *Machine) Leftovers(ctx context.Context) (Survey, error) {
 		return survey, err
 	}
 	survey.Unknown = unknown
+	if err := m.surveyEncryptionConfig(ctx, &survey); err != nil {
+		return survey, err
+	}
 	var changed []string
 	for _, deletion := range deletions {
 		for _, relative := range deletion.Paths {
@@ -104,6 +109,18 @@ func (m *Machine) Leftovers(ctx context.Context) (Survey, error) {
 		}
 	}
 	return survey, m.surveyDisks(ctx, &survey, slices.Compact(changed))
+}
+
+func (m *Machine) surveyEncryptionConfig(ctx context.Context, survey *Survey) error {
+	file := m.record.Parts.EncryptionConfig
+	if file == "" || slices.Contains(m.record.Parts.Files, file) {
+		return nil
+	}
+	present, err := m.conn.List(ctx, remote.ListExisting.With(file))
+	if len(present) > 0 {
+		survey.EncryptionConfig = file
+	}
+	return err
 }
 
 // kubeletStartUp is how long a kubelet without a kubeconfig may last. After a teardown and a reboot, systemd starts

@@ -48,7 +48,7 @@ func (t *Table) NextToUnmount(inTree func(point string) bool) ([]Volume, error) 
 			continue
 		}
 		if victim, found := t.outsideOriginal(m, inTree); found {
-			return nil, fmt.Errorf("unmounting %s would also unmount %s, from which it spread", m.Point, victim.Point)
+			return nil, fmt.Errorf("unmounting %s would also unmount %s, since the unmount propagates", m.Point, victim.Point)
 		}
 		volume := Volume{Root: m}
 		var descend func(Mount)

@@ -155,7 +155,7 @@ func (e *edit) addInstallDir(auth string, j *judge) {
 	}
 	verdicts := j.judgeAll(config)
 	if len(verdicts) == 0 || slices.ContainsFunc(verdicts, func(v verdict) bool { return !v.ours }) {
-		e.Keep = append(e.Keep, model.Credential{Path: auth, Reason: "its kubeconfig is not this cluster's alone"})
+		e.Keep = append(e.Keep, model.Credential{Path: auth, Reason: "not all of its kubeconfig is this cluster's"})
 		return
 	}
 	draft := new(kubeconfig.Draft)

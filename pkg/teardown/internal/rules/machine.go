@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -167,9 +168,20 @@ func Kept(local []*corev1.PersistentVolume, shared []string, survey machine.Surv
 		add(VolumeReason+volume.Name, inventory.PathOf(volume))
 	}
 	add("volume data", survey.Keep...)
-	add("a unit names it, but it may not be the cluster's alone", shared...)
-	add("not Kubernetes's", survey.Unknown...)
+	add("secret: it holds the key that encrypts the cluster's Secrets", holderOfKey(survey))
+	add("a unit names it, but other software may use it too", shared...)
+	add("not made by Kubernetes", survey.Unknown...)
 	return kept
+}
+
+// holderOfKey gives the encryption config, or its folder where that is listed anyway.
+func holderOfKey(survey machine.Survey) string {
+	for _, path := range survey.Unknown {
+		if strings.HasPrefix(survey.EncryptionConfig, path+"/") {
+			return path
+		}
+	}
+	return survey.EncryptionConfig
 }
 
 // VolumeReason comes before the name of a volume that is kept.

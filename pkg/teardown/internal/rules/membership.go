@@ -53,7 +53,7 @@ func JudgeReply(r Reply) Membership {
 		return Membership{InDoubt, r.Cluster + ", which cannot be asked, because the machine's sshd forbids forwarding",
 			useNode + "; or, if that cluster is gone, remove the kubelet's kubeconfig on the machine"}
 	case hasStatus && !apierrors.IsUnauthorized(r.Err) && !apierrors.IsForbidden(r.Err):
-		words := fmt.Sprintf("%s, which is alive but unwell (HTTP %d)", r.Cluster, status.ErrStatus.Code)
+		words := fmt.Sprintf("%s, which answers with an error (HTTP %d)", r.Cluster, status.ErrStatus.Code)
 		return Membership{InDoubt, words,
 			"once it has recovered: " + useNode}
 	case hasStatus || r.Answered:

@@ -57,7 +57,7 @@ func Budgets(
 		case areLifted(budgets, p), len(budgets) == 1 && costs.surges(p, policy):
 		case len(budgets) == 1 && costs.Surgeable[workload.Of(p)]:
 			blockers = append(blockers, ofPod(model.DisruptionBudget, p,
-				fmt.Sprintf(": budget %q can never allow it", budgets[0].Name),
+				fmt.Sprintf(": budget %q can never allow its eviction", budgets[0].Name),
 				"--surge, to start its replacement first; or "+otherwise+"--disable-eviction")...)
 		case len(budgets) > 1:
 			blockers = append(blockers, ofPod(model.DisruptionBudget, p,
@@ -66,7 +66,7 @@ func Budgets(
 				otherwise+"remove one of them; or --disable-eviction")...)
 		case drain.NeverAllows(budgets[0], p, lost[drain.Name(budgets[0])]):
 			blockers = append(blockers, ofPod(model.DisruptionBudget, p,
-				fmt.Sprintf(": budget %q can never allow it", budgets[0].Name),
+				fmt.Sprintf(": budget %q can never allow its eviction", budgets[0].Name),
 				otherwise+"scale it up; or --disable-eviction")...)
 		case drain.ControllerKind(p) == "":
 			lost[drain.Name(budgets[0])]++

@@ -17,6 +17,8 @@ type Parts struct {
 	// EtcdData is empty where etcd is external. EtcdLog is etcd's --wal-dir, if it has one.
 	EtcdData string `json:"etcdData,omitempty"`
 	EtcdLog  string `json:"etcdLog,omitempty"`
+	// EncryptionConfig is the API server's file with the key that encrypts Secrets.
+	EncryptionConfig string `json:"encryptionConfig,omitempty"`
 	// Kubeconfig is that of a kubelet that kubeadm did not set up.
 	Kubeconfig string `json:"kubeconfig,omitempty"`
 	// Units are stopped and disabled, in this order. Files are the credentials and configuration that they name.

@@ -68,7 +68,7 @@ func Examine(ctx context.Context, client kubernetes.Interface, pods []*corev1.Po
 		found, pod := namespaces[ref.Namespace], groups[ref][0]
 		at := slices.IndexFunc(found.deployments, func(d appsv1.Deployment) bool { return d.Name == ref.Name })
 		if at < 0 {
-			obstacles[ref] = "its ReplicaSet is no Deployment's"
+			obstacles[ref] = "no Deployment owns its ReplicaSet"
 			continue
 		}
 		deployment := &found.deployments[at]

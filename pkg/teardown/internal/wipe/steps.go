@@ -93,7 +93,7 @@ func (j *Job) Do(interruptible context.Context, step model.Step) error {
 	case model.StepVerify:
 		return j.verify(interruptible)
 	default:
-		return fmt.Errorf("%s is no step on a machine", step)
+		return fmt.Errorf("%s is not a step on a machine", step)
 	}
 }
 

@@ -99,7 +99,7 @@ func (f backupFlow) Decide() flow.Decision {
 	}
 	for _, server := range f.unnamed(f.Running) {
 		plan := flow.NewNodePlan(inventory.Node{Name: inventory.HostOf(server), KnownControlPlane: true})
-		plan.Skipped = "it is no Node, and no --ssh-host names it"
+		plan.Skipped = "it is not a Node, and no --ssh-host names it"
 		plans = append(plans, plan)
 	}
 	if len(blockers) == 0 {
@@ -133,7 +133,7 @@ func (f backupFlow) whyImpossible(work []inventory.Node) []model.Blocker {
 	switch {
 	case len(work) == 0:
 		return rules.NothingToBackUp(f.BackupDir, "no control plane's machine can be reached",
-			"name each controller that is no Node with --ssh-host DEST")
+			"name each controller that is not a Node with --ssh-host DEST")
 	case !slices.ContainsFunc(work, runsEtcd):
 		return rules.NothingToBackUp(f.BackupDir, "none of the machines runs etcd",
 			"name one that does: --ssh-host "+cmp.Or(cmp.Or(program.HostsOf(f.ExternalEtcd)...), "DEST"))

@@ -186,7 +186,7 @@ func (f *Flow) addUnnamedServers(ctx context.Context) {
 	}
 	dialers := f.logins.Dialers(f.request.Access, nodesOf(f.Members))
 	if _, err := kube.Find(ctx, f.request.Config, f.Cluster, unnamed, dialers...); err != nil {
-		silent := "the API server at " + unnamed[0] + ", which does not answer, to be struck off"
+		silent := "the API server at " + unnamed[0] + ", which does not answer, to drop out of the cluster's endpoints"
 		model.Announce(f.request.Access, "", silent)
 		_ = wait.PollUntilContextTimeout(ctx, time.Second, leaseTimeout, false, func(context.Context) (bool, error) {
 			if running, err := f.api.RunningServers(ctx); err == nil {
@@ -198,7 +198,7 @@ func (f *Flow) addUnnamedServers(ctx context.Context) {
 	for _, server := range unnamed {
 		address := inventory.HostOf(server)
 		failure := &model.HintError{
-			Err:  errors.New(address + ": it runs an API server of this cluster, but is no Node"),
+			Err:  errors.New(address + ": it runs an API server of this cluster, but is not a Node"),
 			Hint: "name it with --ssh-host " + address,
 		}
 		unreached := inventory.Machine{Visited: true, Dest: address, Failure: failure}

@@ -118,7 +118,7 @@ func (r *run) retire(ctx context.Context) (err error) {
 	if r.stillAnswers(ctx) {
 		return &model.HintError{
 			Err:  errors.New("the cluster still answers, from a machine that was left out, so its credentials stay"),
-			Hint: "make that machine reachable, and name it with --ssh-host if it is no Node",
+			Hint: "make that machine reachable, and name it with --ssh-host if it is not a Node",
 		}
 	}
 	if ctx.Err() != nil { // then its silence proves nothing

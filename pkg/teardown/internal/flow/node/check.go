@@ -84,9 +84,9 @@ func (r *rotation) otherNode(name string, now *Flow) []model.Blocker {
 	case now.Cluster.UID != r.Cluster.UID, len(present) == 0, present[0].Object.UID != was.Object.UID:
 		return rules.Changed(name, name, name+" has gone, or is another Node of the same name")
 	case !r.stillChooses(present[0]):
-		return rules.Changed(name, name, "the selector has ceased to choose "+name)
+		return rules.Changed(name, name, "the selector no longer matches "+name)
 	case !slices.Equal(now.alone(present[0]).stepsOf(present[0]), r.alone(was).stepsOf(was)):
-		return rules.Changed(name, name, name+" has come to need other steps")
+		return rules.Changed(name, name, name+" now needs other steps")
 	}
 	return nil
 }

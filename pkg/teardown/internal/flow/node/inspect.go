@@ -91,7 +91,7 @@ func inspect(ctx context.Context, request model.Request, logins *wipe.Logins) (*
 		f.Policy.SkipHost = false
 		reads = append(reads, f.readTurns)
 	default:
-		return nil, fmt.Errorf("%q is no goal", f.Goal)
+		return nil, fmt.Errorf("%q is not a goal", f.Goal)
 	}
 	for _, read := range reads {
 		if err := read(ctx); err != nil {

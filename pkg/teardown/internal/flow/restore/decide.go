@@ -171,7 +171,7 @@ func (s Snapshot) blockers() []model.Blocker {
 func (s Snapshot) mismatches() []string {
 	var reasons []string
 	for _, source := range s.Sources {
-		reason := cmp.Or(source.mismatch(s.Node.Machine), "it fits another as well, and has the name of neither")
+		reason := cmp.Or(source.mismatch(s.Node.Machine), "it matches more than one of them, and has the name of none")
 		reasons = append(reasons, fmt.Sprintf("for %s, %s", source.Files.Machine, reason))
 	}
 	return reasons
@@ -183,7 +183,7 @@ func (s Snapshot) whyUnfit(source Source) string {
 	hasData := source.Files.Resolve(source.etcdData()+"/member/snap/db") != ""
 	switch {
 	case !source.APIServer.Exists():
-		return name + " was no control plane, so it needs only to join again"
+		return name + " was not a control plane, so it only needs to join again"
 	case len(source.Files.Lacks) > 0:
 		return fmt.Sprintf("when it was made, %s lacked %s", name, strings.Join(source.Files.Lacks, ", "))
 	case source.Login == nil || source.Serving == nil:

@@ -66,9 +66,9 @@ func (s Source) choose(paths state.Paths, onMachine map[string]string) choice {
 		case s.Files.Resolve(file) == "":
 			reason = "a link to something that the backup does not hold"
 		case !needed[file]:
-			reason = "nothing of the cluster's names it"
+			reason = "no part of the cluster refers to it"
 		case differs && !isUsual && !state.IsOwnFile(file) && !slices.Contains(s.Credentials, file):
-			reason = "the machine has its own, which may not be the cluster's alone"
+			reason = "the machine has its own, which other software may use"
 		}
 		if reason != "" {
 			c.skip = append(c.skip, model.Kept{Path: file, Reason: reason})
