@@ -47,12 +47,20 @@ var stepWords = map[teardown.Step]string{
 
 // progress shows a live line for each node on a terminal, and plain lines elsewhere.
 type progress struct {
-	out   *console.Stream
+	out *console.Stream
+	// retiresNothing is set for a cluster's teardown that leaves the kubeconfig alone.
+	retiresNothing bool
+
 	mutex sync.Mutex
-	nodes []string
-	lines []string
+	rows  []progressRow
 	// noticed is when each node's wait was last printed.
 	noticed map[string]time.Time
+}
+
+// progressRow is the live line of a node, or of the cluster.
+type progressRow struct {
+	last  teardown.Event
+	words string
 }
 
 func newProgress(out *console.Stream) *progress {
@@ -62,27 +70,52 @@ func newProgress(out *console.Stream) *progress {
 func (p *progress) report(event teardown.Event) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	words := stepWords[event.Step]
-	switch {
-	case event.Ended != "" && event.Node == "":
-		words += ": done"
-	case event.Ended != "":
-		words = string(event.Ended)
-	case event.WaitingFor != "":
-		words = "waiting for " + event.WaitingFor
-	}
-	line := cmp.Or(event.Node, "cluster") + ": " + words
-	if !p.out.Live() {
-		if event.Ended == "" && (!event.Routine || time.Since(p.noticed[event.Node]) > waitNoticeGap) {
-			p.out.Printf("%s\n", line)
-			p.noticed[event.Node] = time.Now()
-		}
+	if p.out.Live() {
+		p.out.Status(p.update(event)...)
 		return
 	}
-	if at := slices.Index(p.nodes, event.Node); at >= 0 {
-		p.lines[at] = line
-	} else {
-		p.nodes, p.lines = append(p.nodes, event.Node), append(p.lines, line)
+	if event.Ended == "" && (!event.Routine || time.Since(p.noticed[event.Node]) > waitNoticeGap) {
+		p.out.Printf("%s\n", progressRow{event, p.describe(event)})
+		p.noticed[event.Node] = time.Now()
 	}
-	p.out.Status(p.lines...)
+}
+
+func (r progressRow) String() string { return cmp.Or(r.last.Node, "cluster") + ": " + r.words }
+
+func (p *progress) describe(event teardown.Event) string {
+	words := stepWords[event.Step]
+	if event.Step == teardown.StepRetire && p.retiresNothing {
+		words = "checking that its API no longer answers"
+	}
+	switch {
+	case event.Ended != "" && event.Node == "":
+		return words + ": done"
+	case event.Ended != "":
+		return string(event.Ended)
+	case event.WaitingFor != "":
+		return "waiting for " + event.WaitingFor
+	}
+	return words
+}
+
+// update gives the live lines after the event. No event ends a node's step, but nothing else
+// runs beside a cordon or beside a step of the cluster's, so those show that it has ended.
+func (p *progress) update(event teardown.Event) []string {
+	for i, row := range p.rows {
+		isAtWork := row.last.Node != "" && row.last.Ended == ""
+		if isAtWork && (row.last.Step == teardown.StepCordon || event.Node == "") {
+			p.rows[i].words = "cordoned, and waiting for its turn"
+		}
+	}
+	at := slices.IndexFunc(p.rows, func(row progressRow) bool { return row.last.Node == event.Node })
+	if at < 0 {
+		at = len(p.rows)
+		p.rows = append(p.rows, progressRow{})
+	}
+	p.rows[at] = progressRow{event, p.describe(event)}
+	lines := make([]string, len(p.rows))
+	for i, row := range p.rows {
+		lines[i] = row.String()
+	}
+	return lines
 }

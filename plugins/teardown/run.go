@@ -92,9 +92,11 @@ func (p *plugin) carryOut(ctx context.Context, plan *teardown.Plan, j job) error
 
 func (p *plugin) apply(ctx context.Context, plan *teardown.Plan, j job) error {
 	started := time.Now()
-	p.Err.Status("Looking again")
+	p.Err.Status("Checking that the plan still holds")
+	shown := newProgress(p.Err)
+	shown.retiresNothing = plan.Cluster != nil && len(plan.Cluster.Retire) == 0
 	summary, err := plan.Apply(ctx, teardown.Pace{
-		Parallel: j.parallel, Timeout: time.Duration(p.timeout), Report: newProgress(p.Err).report, Unreviewed: !p.asks(),
+		Parallel: j.parallel, Timeout: time.Duration(p.timeout), Report: shown.report, Unreviewed: !p.asks(),
 	})
 	p.Err.Status("")
 	if late, isBlocked := errors.AsType[*teardown.BlockedError](err); isBlocked {

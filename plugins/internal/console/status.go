@@ -19,20 +19,40 @@ func (s *Stream) Status(lines ...string) {
 		return
 	}
 	lines = slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return line == "" })
-	// What wraps, or scrolls off the screen, could not be erased.
 	width, height := s.size()
-	if len(lines) >= height {
-		lines = append(lines[:height-2], fmt.Sprintf("and %d more", len(lines)-height+2))
-	}
-	for i, line := range lines {
-		chars := []rune(Clean(line))
-		if len(chars) >= width {
-			chars = append(chars[:width-2], '…')
+	rows := fit(lines, width, height)
+	_, _ = io.WriteString(s.writer, s.eraseStatus()+strings.Join(rows, "\n"))
+	s.statusLines = len(rows)
+}
+
+// fit breaks long lines between words, and cuts them short only where the screen has too few rows for that.
+// What the terminal wraps by itself, or what scrolls off the screen, could not be erased.
+func fit(lines []string, width, height int) []string {
+	const hanging = "  "
+	var whole, broken []string
+	for _, line := range lines {
+		line = Clean(line)
+		whole = append(whole, line)
+		for i, part := range wrap(line, width-1-len(hanging)) {
+			if i > 0 {
+				part = hanging + part
+			}
+			broken = append(broken, part)
 		}
-		lines[i] = string(chars)
 	}
-	_, _ = io.WriteString(s.writer, s.eraseStatus()+strings.Join(lines, "\n"))
-	s.statusLines = len(lines)
+	rows := broken
+	if len(rows) >= height {
+		rows = whole
+	}
+	if len(rows) >= height {
+		rows = append(rows[:height-2], fmt.Sprintf("and %d more", len(rows)-height+2))
+	}
+	for i, row := range rows {
+		if chars := []rune(row); len(chars) >= width {
+			rows[i] = string(chars[:width-2]) + "…"
+		}
+	}
+	return rows
 }
 
 // eraseStatus gives the codes that do it. The caller holds the mutex.
