@@ -32,13 +32,15 @@ func readPage(t *testing.T, path string) page {
 }
 
 func allPages(t *testing.T) []page {
-	paths, err := filepath.Glob(root + "/docs/*.md")
-	if err != nil || len(paths) == 0 {
-		t.Fatalf("found no pages: %v", err)
-	}
 	pages := []page{readPage(t, "README.md")}
-	for _, path := range paths {
-		pages = append(pages, readPage(t, "docs/"+filepath.Base(path)))
+	for _, folder := range []string{"docs"} {
+		paths, err := filepath.Glob(filepath.Join(root, folder, "*.md"))
+		if err != nil || len(paths) == 0 {
+			t.Fatalf("found no pages in %s: %v", folder, err)
+		}
+		for _, path := range paths {
+			pages = append(pages, readPage(t, folder+"/"+filepath.Base(path)))
+		}
 	}
 	return pages
 }

@@ -39,7 +39,7 @@ type Owner struct {
 
 func (o Owner) isUnknown() bool { return o.UID == "" }
 
-// Record is what later steps need, and earlier steps destroy. docs/teardown-safety.md describes it.
+// Record is what later steps need, and earlier steps destroy. docs/formats.md describes it.
 type Record struct {
 	Version int `json:"version"`
 	Owner
