@@ -64,7 +64,11 @@ func (r *Renewal) describe(j job, edits []string, shown *Plan) {
 	}
 	shown.step(label, fmt.Sprintf("%s with the name %q and %s", ask, who.Name, groups))
 	approver := cmp.Or(j.approver, "an administrator")
-	shown.step(label, fmt.Sprintf("%s asks, and %s approves", j.name, approver))
+	if approver == j.name {
+		shown.step(label, j.name+" asks and approves")
+	} else {
+		shown.step(label, fmt.Sprintf("%s asks, and %s approves", j.name, approver))
+	}
 	for _, what := range edits {
 		shown.step(label, what)
 	}
