@@ -100,7 +100,7 @@ func ofRestores(t *testing.T) []row {
 		{"a damaged backup", with(func(s saved) { s.Damage = errors.New("it is cut short") }), "backup-damaged: cut short"},
 		{"no etcd", without("etc/kubernetes/manifests/etcd.yaml"), "backup-damaged: ran no etcd"},
 		{"no data", without("var/lib/etcd/member/snap/db"), "backup-damaged: none of etcd's data"},
-		{"a worker's", without("etc/kubernetes/manifests/kube-apiserver.yaml"), "backup-damaged: needs only to join"},
+		{"a worker's", without("etc/kubernetes/manifests/kube-apiserver.yaml"), "backup-damaged: only needs to join"},
 		{"half gone, by an older release", without("etc/kubernetes/kubelet.conf"), "backup-damaged: credentials of cp1's kubelet"},
 		{"another name", with(func(s saved) { s.Node.Machine.Name = "cp2" }), "identity-mismatch: it is named cp2, and not cp1"},
 		{"another address", with(func(s saved) { s.Node.Machine.Addresses = nil }), "identity-mismatch: lacks the address 10.0.0.1"},
