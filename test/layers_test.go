@@ -13,7 +13,8 @@ var layers = map[string][][]string{
 	"pkg/sshclient": {
 		{"openssh"},
 		{"auth", "hostkeys", "mux", "proxycommand"},
-		{"child", "config", "fdpass"},
+		{"config"},
+		{"child", "fdpass"},
 	},
 	"pkg/tunnel": {
 		{"pods"},

@@ -82,17 +82,11 @@ func TestHandedHopAsksOnTheTerminalOutlivesCtrlCAndLeavesNothing(t *testing.T) {
 	expect.Output(t, terminal.Output, "namespace/default")
 	expect.Equal(t, strings.Count(u.bastion.Log.String(), "Connection from"), 1)
 
-	running := func() error { return u.sh(`ps -o stat= -p "$(cat ssh.pid)" | grep -qv Z`).Err() }
-	expect.NoError(t, running())
+	expect.OK(t, u.sh(`kill -0 "$(cat ssh.pid)"`))
 	expect.NoError(t, terminal.Signal(syscall.SIGKILL))
 	expect.Equal(t, expect.OK(t, u.sh(`find "$TMPDIR" ! -type d`)), "")
 	if runtime.GOOS == "linux" {
-		expect.Eventually(t, func() error {
-			if running() == nil {
-				return fmt.Errorf("ssh %s is still running", u.read("ssh.pid"))
-			}
-			return nil
-		})
+		u.awaitEnd("ssh.pid")
 	}
 }
 

@@ -122,5 +122,14 @@ func (p *Process) Said() string {
 	return strings.TrimSpace(p.stderr.String())
 }
 
+// Output is for a program that only answers a question, such as `ssh -G`. On Linux it does not outlive `kill -9`.
+func Output(command *exec.Cmd) ([]byte, error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	tie(command)
+	command.WaitDelay = drainTime
+	return command.Output()
+}
+
 // LastLine is where a program that has failed usually says why.
 func LastLine(said string) string { return said[strings.LastIndex(said, "\n")+1:] }

@@ -8,11 +8,16 @@ import (
 	"syscall"
 )
 
+// tie must come before any other attribute is set.
+func tie(command *exec.Cmd) {
+	command.SysProcAttr = new(syscall.SysProcAttr)
+	tieToThread(command.SysProcAttr)
+}
+
 // isolate keeps the terminal's Ctrl-C from the program. Ignoring the signal is not enough, since
 // gcloud and others install a handler of their own.
 func isolate(command *exec.Cmd, mode Mode) {
-	command.SysProcAttr = new(syscall.SysProcAttr)
-	tieToThread(command.SysProcAttr)
+	tie(command)
 	switch {
 	case mode == Detached:
 		command.SysProcAttr.Setsid = true
@@ -59,8 +64,15 @@ func (p *Process) hangUp() {
 
 func (p *Process) kill() { p.signal(syscall.SIGKILL) }
 
+// signal reaches the program's children too while it is logging in, as Ctrl-C would under ssh. What a finished
+// login has started may be meant to stay, as the ProxyCommand of a master that persists is.
 func (p *Process) signal(signal syscall.Signal) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
+	leadsGroup := p.command.SysProcAttr.Setsid || p.command.SysProcAttr.Setpgid
+	if leadsGroup && !p.terminal.settled {
+		_ = syscall.Kill(-p.command.Process.Pid, signal)
+		return
+	}
 	_ = p.command.Process.Signal(signal)
 }

@@ -10,6 +10,9 @@ import (
 // loan is empty: here a process group can use the console and still not hear its Ctrl-C.
 type loan struct{}
 
+// tie has no counterpart here.
+func tie(*exec.Cmd) {}
+
 func isolate(command *exec.Cmd, mode Mode) {
 	if command.SysProcAttr == nil {
 		command.SysProcAttr = new(syscall.SysProcAttr)

@@ -50,7 +50,7 @@ func (p *Process) lend(group int) {
 	_ = syscall.Kill(-group, syscall.SIGCONT)
 }
 
-// Settle says that the login is over: the terminal comes back, and is not lent again.
+// Settle says that the login is over: the terminal comes back for good, and Stop spares the program's children.
 func (p *Process) Settle() { p.settle() }
 
 func (p *Process) settle() (hadTerminal bool) {

@@ -12,7 +12,8 @@ import (
 	"os/user"
 	"strconv"
 	"strings"
-	"time"
+
+	"github.com/kubectl-belay/belay/pkg/sshclient/internal/child"
 )
 
 // Query is what ssh's command line would say of a host. Only Host is required.
@@ -44,8 +45,7 @@ func Resolve(ctx context.Context, query Query, said io.Writer) (*Settings, error
 	}
 	command := exec.CommandContext(ctx, program, append([]string{"-G", session}, query.Destination()...)...)
 	command.Stderr = io.MultiWriter(&stderr, said)
-	command.WaitDelay = time.Second // a `Match exec` child may hold the pipes
-	output, err := command.Output()
+	output, err := child.Output(command)
 	if err != nil {
 		first, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
 		if first != "" {

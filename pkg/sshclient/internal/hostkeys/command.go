@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/base64"
 	"os/exec"
-	"time"
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/kubectl-belay/belay/pkg/sshclient/internal/child"
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/config"
 )
 
@@ -60,9 +60,7 @@ func (c *Checker) lookUp(ctx context.Context, q query) (entries, error) {
 	for i, arg := range args {
 		args[i] = c.settings.ExpandTokens(config.ExpandVariables(arg), tokens...)
 	}
-	command := exec.CommandContext(ctx, words[0], args...)
-	command.WaitDelay = time.Second // its own children may hold the pipes
-	output, err := command.Output()
+	output, err := child.Output(exec.CommandContext(ctx, words[0], args...))
 	if err != nil {
 		return nil, refuse(BadSettings, "its %s failed: %w", knownHostsCommand, err)
 	}

@@ -59,6 +59,9 @@ func ReceiveSocket(ctx context.Context, line string, options child.Options) (net
 		return nil, err
 	}
 	conn, err := fdpass.Receive(near)
+	if err == nil {
+		process.Settle() // a child of the command may be what carries the socket
+	}
 	said := process.Said()
 	if err != nil && said != "" {
 		return nil, errors.New(child.LastLine(said))
