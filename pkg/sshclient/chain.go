@@ -145,5 +145,6 @@ func (c *chain) newHandshake(host host, position int, from forwarder) *handshake
 		redial:  c.redial,
 		mayAsk:  !c.redial || mayPromptLater != nil && mayPromptLater(),
 		history: c.histories[key],
+		turn:    c.dialer.turns[c.use],
 	}
 }

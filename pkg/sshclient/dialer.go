@@ -18,13 +18,18 @@ type Dialer struct {
 	unlocked auth.UnlockedKeys
 	// terminal is held while a ProxyCommand or ssh has it.
 	terminal sync.Mutex
-	// turn is held through a login that must not run beside another.
-	turn *semaphore.Weighted
+	// turns are held from the dial to the end of a login that must not run beside another. Bastions have their
+	// own, since a machine's dial may wait for its bastion to log in again.
+	turns map[purpose]*semaphore.Weighted
 }
 
 // NewDialer opens no connection.
 func NewDialer(options Options) *Dialer {
-	return &Dialer{options: options, turn: semaphore.NewWeighted(1)}
+	turns := map[purpose]*semaphore.Weighted{
+		forForwarding: semaphore.NewWeighted(1),
+		forCommands:   semaphore.NewWeighted(1),
+	}
+	return &Dialer{options: options, turns: turns}
 }
 
 // Dial logs in to the route's last hop, through the others. With a nil from, the first hop is

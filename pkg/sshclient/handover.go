@@ -52,6 +52,12 @@ func (h *handshake) dialsByItself() bool { return h.from == nil && !h.usesProxyC
 
 // handOver has ssh log in, and speaks the rest of the protocol through it. gap is why.
 func (h *handshake) handOver(ctx context.Context, gap error) (carrier, error) {
+	if auth.TakesTurns(gap) {
+		if err := h.awaitTurn(ctx); err != nil {
+			return nil, err
+		}
+		defer h.turn.Release(1)
+	}
 	var over net.Conn
 	if !h.dialsByItself() {
 		var err error
@@ -78,14 +84,15 @@ func (h *handshake) handOver(ctx context.Context, gap error) (carrier, error) {
 	return sshCarrier{ssh.NewClient(connection, channels, requests), master}, nil
 }
 
+// awaitTurn comes before the dial, which starts sshd's LoginGraceTime. The login ahead has a deadline of its own.
+func (h *handshake) awaitTurn(ctx context.Context) error {
+	resume := h.deadline.pause()
+	defer resume()
+	return h.turn.Acquire(ctx, 1)
+}
+
 func (h *handshake) startPrivate(ctx context.Context, gap error, over net.Conn) (*openssh.Private, error) {
 	login := h.sshLogin()
-	if auth.TakesTurns(gap) {
-		if err := h.dialer.turn.Acquire(ctx, 1); err != nil {
-			return nil, err
-		}
-		defer h.dialer.turn.Release(1)
-	}
 	if errors.Is(gap, auth.ErrFIDO) { // ssh says so only where its standard error is a terminal
 		h.messages.hold("ssh is logging in; your security key may be waiting for a touch.")
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/auth"
 	"github.com/kubectl-belay/belay/pkg/sshclient/internal/hostkeys"
@@ -24,6 +25,8 @@ type handshake struct {
 	// redial is set for a login that the caller is not waiting for, and mayAsk where it may prompt.
 	redial, mayAsk bool
 	history        *history
+	// turn is one of the Dialer's.
+	turn *semaphore.Weighted
 
 	deadline *deadline
 	messages *messages

@@ -59,9 +59,12 @@ func FirstGap(ctx context.Context, settings *config.Settings, options Options) e
 	return nil
 }
 
-// TakesTurns says whether logins with this gap should go one by one: a token serves one at a time, and the
-// first to get a passphrase saves the others from asking.
-func TakesTurns(gap error) bool { return errors.Is(gap, ErrFIDO) || errors.Is(gap, errRemembered) }
+// TakesTurns says whether logins with this gap should go one by one, since each needs a touch, a PIN or a
+// passphrase. The first to get a passphrase may also save the others from asking.
+func TakesTurns(err error) bool {
+	needPerson := []error{ErrFIDO, errPKCS11, errKeyFormat, errRemembered}
+	return slices.ContainsFunc(needPerson, func(each error) bool { return errors.Is(err, each) })
+}
 
 func isGap(err error) bool {
 	_, found := errors.AsType[gap](err)

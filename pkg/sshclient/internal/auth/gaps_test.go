@@ -21,3 +21,14 @@ func TestKeychainCountsOnlyOnMacOS(t *testing.T) {
 		}
 	}
 }
+
+func TestKeyThatNeedsAPersonTakesTurnsThoughOthersCameFirst(t *testing.T) {
+	for reason, want := range map[gap]bool{ErrFIDO: true, errPKCS11: true, errKeyFormat: true, errAgentRefused: false} {
+		login := NewLogin(config.Parse("host", "", ""), Options{})
+		login.keys.skip("first", errAgentRefused)
+		login.keys.skip("second", reason)
+		if got := TakesTurns(login.handOver()); got != want {
+			t.Errorf("%s: got %t", reason, got)
+		}
+	}
+}

@@ -20,9 +20,9 @@ type keyring struct {
 	files   []keyFile
 	offered []string
 	skipped []string
-	// needsSSH is set where a key was passed over that ssh could have used.
-	needsSSH bool
-	hasRSA   bool
+	// gaps are why keys were passed over that ssh could have used.
+	gaps   []error
+	hasRSA bool
 }
 
 func (l *Login) nextKey(ctx context.Context) (method ssh.AuthMethod, available bool) {
@@ -114,8 +114,12 @@ func (r *keyring) add(name string, signers []ssh.Signer) {
 
 func (r *keyring) skip(name string, reason error) {
 	r.skipped = append(r.skipped, fmt.Sprintf("%s (%v)", name, reason))
-	r.needsSSH = r.needsSSH || isGap(reason)
+	if isGap(reason) {
+		r.gaps = append(r.gaps, reason)
+	}
 }
+
+func (r *keyring) needsSSH() bool { return len(r.gaps) > 0 }
 
 func (r *keyring) String() string {
 	text := "no key was found"

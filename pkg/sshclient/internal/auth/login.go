@@ -95,7 +95,7 @@ func (l *Login) Next(ctx context.Context, state *ssh.ClientAuthContext) (ssh.Aut
 		if method, available := l.method(ctx, name); available {
 			return method, nil
 		}
-		if name == methodKey && l.options.CanHandOver && l.keys.needsSSH {
+		if name == methodKey && l.options.CanHandOver && l.keys.needsSSH() {
 			return nil, l.handOver()
 		}
 	}

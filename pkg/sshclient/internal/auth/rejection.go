@@ -12,7 +12,11 @@ type Rejection struct {
 	NeedsSSH bool
 	user     string
 	notes    []string
+	gaps     []error
 }
+
+// Unwrap gives what ssh would need for the keys that were passed over.
+func (r *Rejection) Unwrap() []error { return r.gaps }
 
 func (r *Rejection) Error() string {
 	return fmt.Sprintf("the login as %s was rejected (%s)", r.user, strings.Join(r.notes, "; "))
@@ -43,9 +47,10 @@ func (l *Login) rejection() *Rejection {
 		notes = append(notes, "it takes only: "+strings.Join(l.offered, ", "))
 	}
 	return &Rejection{
-		NeedsSSH: l.keys.needsSSH || !takesKey && !takesAnswers || l.hidesRSAHashes(),
+		NeedsSSH: l.keys.needsSSH() || !takesKey && !takesAnswers || l.hidesRSAHashes(),
 		user:     l.settings.Get("user"),
 		notes:    notes,
+		gaps:     l.keys.gaps,
 	}
 }
 
