@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -40,7 +39,7 @@ func (f scopeFiles) choices() string {
 
 // saveChoices does nothing for a scope that is not lasting, or whose overlay is gone or cannot be read.
 func (f scopeFiles) saveChoices() error {
-	if !strings.HasPrefix(filepath.Base(string(f)), lastingPrefix) {
+	if !f.isLasting() {
 		return nil
 	}
 	overlay, err := clientcmd.LoadFromFile(f.overlay())

@@ -25,6 +25,8 @@ const (
 	scopesFolder   = "scopes"
 	keptFolder     = "kept"
 	lastingPrefix  = "serve-"
+	// lockTime lets a sweep, or the run before this one, finish removing the files.
+	lockTime = 5 * time.Second
 )
 
 // summary tells a plugin inside the scope, or a later sweep, what the scope is.
@@ -81,6 +83,23 @@ func (f scopeFiles) summary() string { return string(f) + ".json" }
 // lock is held for the scope's life. The kernel drops it however the process ends.
 func (f scopeFiles) lock() string { return string(f) + lockSuffix }
 
+func (f scopeFiles) isLasting() bool {
+	return strings.HasPrefix(filepath.Base(string(f)), lastingPrefix)
+}
+
+// unlock leaves a lasting scope's lock file. Its next run may have that open, and would lock a file with no name.
+func (f scopeFiles) unlock(lock *flock.Flock) error {
+	_ = lock.Close()
+	if f.isLasting() {
+		return nil
+	}
+	err := os.Remove(f.lock())
+	if errors.Is(err, os.ErrNotExist) { // a sweep came first
+		return nil
+	}
+	return err
+}
+
 // ErrNoFolder says that the overlay can be written neither to the state folder nor to a temporary one.
 var ErrNoFolder = errors.New("cannot write the kubeconfig overlay")
 
@@ -126,8 +145,7 @@ func (s *Scope) writeFilesIn(makeFolder func(name string) (string, error)) error
 	}
 	files := scopeFiles(filepath.Join(folder, s.name()))
 	lock := flock.New(files.lock())
-	// Another run's sweep may be looking at the lock just now.
-	ctx, cancel := context.WithTimeout(s.listeners.life, time.Second)
+	ctx, cancel := context.WithTimeout(s.listeners.life, lockTime)
 	defer cancel()
 	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
 		return ErrRunning
@@ -143,12 +161,11 @@ func (s *Scope) writeFilesIn(makeFolder func(name string) (string, error)) error
 	}
 	if err != nil {
 		files.remove()
-		_ = lock.Close()
-		_ = os.Remove(files.lock())
+		_ = files.unlock(lock)
 		return err
 	}
 	s.files = files
-	s.release = func() { _ = lock.Close() }
+	s.lock = lock
 	return nil
 }
 
@@ -163,10 +180,15 @@ func (f scopeFiles) readSummary() (summary, error) {
 
 // held says whether the scope's process is alive. In doubt it is.
 func (f scopeFiles) held() bool {
-	lock := flock.New(f.lock(), flock.SetFlag(os.O_RDONLY))
+	lock := f.existingLock()
 	defer lock.Close()
 	free, err := lock.TryRLock()
 	return !free && !errors.Is(err, os.ErrNotExist)
+}
+
+// existingLock does not create the file.
+func (f scopeFiles) existingLock() *flock.Flock {
+	return flock.New(f.lock(), flock.SetFlag(os.O_RDONLY))
 }
 
 // retire removes the overlay and the summary, but moves aside an overlay that the user saved into.

@@ -2,12 +2,13 @@ package tunnel
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/gofrs/flock"
 
 	"github.com/kubectl-belay/belay/pkg/tunnel/internal/pods"
 )
@@ -16,7 +17,7 @@ import (
 type Scope struct {
 	options   Options
 	files     scopeFiles
-	release   func()
+	lock      *flock.Flock
 	summary   summary
 	listeners *listeners
 	// clusters has the target's first.
@@ -120,12 +121,9 @@ func (s *Scope) Close() (kept string, err error) {
 	s.listeners.close()
 	s.spare.discard()
 	kept, err = s.files.retire(s.summary.Overlay)
-	s.release()
-	if err == nil {
-		err = os.Remove(s.files.lock())
+	if err != nil {
+		_ = s.lock.Close() // its file stays, so that a sweep tries again
+		return "", err
 	}
-	if errors.Is(err, os.ErrNotExist) { // a sweep came first
-		err = nil
-	}
-	return kept, err
+	return kept, s.files.unlock(s.lock)
 }

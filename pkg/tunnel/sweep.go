@@ -31,20 +31,28 @@ func sweepFolder(folder string) (kept []string) {
 		if !isLock {
 			continue
 		}
-		files := scopeFiles(filepath.Join(folder, name))
-		// A summary is written under the lock. Without one, the scope may be about to take it.
-		s, err := files.readSummary()
-		if err != nil && isRecent(entry) || files.held() {
-			continue
-		}
-		path, err := files.retire(s.Overlay)
-		if err != nil {
-			continue
-		}
-		_ = os.Remove(files.lock())
-		if path != "" {
+		if path := scopeFiles(filepath.Join(folder, name)).sweep(entry); path != "" {
 			kept = append(kept, path)
 		}
+	}
+	return kept
+}
+
+// sweep shares the lock while it works, so that a lasting scope's next run cannot write its files meanwhile.
+func (f scopeFiles) sweep(lockFile os.DirEntry) (kept string) {
+	lock := f.existingLock()
+	defer lock.Close()
+	if free, _ := lock.TryRLock(); !free {
+		return ""
+	}
+	// A summary is written under the lock. Without one, the scope may be about to take it.
+	s, err := f.readSummary()
+	if err != nil && isRecent(lockFile) {
+		return ""
+	}
+	kept, err = f.retire(s.Overlay)
+	if err == nil {
+		_ = f.unlock(lock)
 	}
 	return kept
 }
