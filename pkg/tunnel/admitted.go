@@ -20,7 +20,7 @@ func (s *Scope) listenForProxies(tunnelled []*cluster) (err error) {
 	admitted := s.admitted(tunnelled)
 	own := s.clusters[0]
 	outer := s.options.Outer
-	if outer != nil && outer.IsLoggedIn() && len(admitted) == 1 && own.dial != nil && !s.options.Lasting {
+	if outer != nil && outer.lendsProxy() && len(admitted) == 1 && own.dial != nil && !s.options.Lasting {
 		s.summary.Proxy = outer.proxy
 		s.summary.ToolProxy = outer.toolProxy
 		return nil

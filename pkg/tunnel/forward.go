@@ -79,19 +79,25 @@ func (s *Scope) listenForForwards() error {
 
 func (s *Scope) listenForForward(f Forward) (address string, err error) {
 	serve := s.carry(s.connector(f), func(err error) error { return s.blame(f, err) })
-	mayMove := !s.options.Named.Context && len(s.options.Target.Siblings()) > 0
-	if f.localPort != 0 && s.options.Lasting && mayMove {
+	switch {
+	case !s.options.Lasting:
+		return s.listeners.listen(f.localPort, serve)
+	case f.localPort == 0:
+		return s.listenAgain(s.forwardKey(f), serve)
+	case !s.options.Named.Context && len(s.options.Target.Siblings()) > 0:
 		return "", ErrUnnamedContext
-	}
-	if f.localPort != 0 || !s.options.Lasting {
+	default:
 		return s.listeners.listen(f.localPort, serve)
 	}
+}
+
+func (s *Scope) forwardKey(f Forward) portKey {
 	key := s.clusters[0].key()
 	key.Forward = f.String()
 	if !f.ToHost() {
 		key.Namespace = s.podTarget(f).Namespace
 	}
-	return s.listenAgain(key, serve)
+	return key
 }
 
 func (s *Scope) podTarget(f Forward) pods.Target {

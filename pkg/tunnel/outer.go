@@ -44,6 +44,7 @@ type Outer struct {
 	// Others has an entry for each further cluster that it reaches.
 	Others []*Outer
 
+	files            scopeFiles
 	proxy, toolProxy string
 	// file defines Cluster. An earlier release does not say.
 	file string
@@ -67,7 +68,10 @@ func Enclosing() *Outer {
 	if !found {
 		return nil
 	}
-	files := scopeFiles(base)
+	return readOuter(scopeFiles(base))
+}
+
+func readOuter(files scopeFiles) *Outer {
 	s, err := files.readSummary()
 	if err != nil || s.Version != summaryVersion || !files.held() {
 		return nil
@@ -78,6 +82,7 @@ func Enclosing() *Outer {
 		Address:   s.Address,
 		Files:     s.Files,
 		Overlay:   files.overlay(),
+		files:     files,
 		proxy:     s.Proxy,
 		toolProxy: s.ToolProxy,
 		file:      s.File,
@@ -87,6 +92,7 @@ func Enclosing() *Outer {
 			Route:   SSHSettings{Via: other.Via},
 			Cluster: other.Cluster,
 			Address: other.Address,
+			files:   files,
 			proxy:   s.Proxy,
 			file:    other.File,
 			port:    other.Port,
@@ -96,15 +102,41 @@ func Enclosing() *Outer {
 	return outer
 }
 
+// lendsProxy says whether a scope inside this one can give the proxy's URL to its own command.
+func (o *Outer) lendsProxy() bool { return o.IsLoggedIn() && !o.files.isLasting() }
+
+// current finds the same cluster in the present run of a lasting scope. A restart moves the proxy, and may
+// lead a shared address to another cluster.
+func (o *Outer) current() (*Outer, error) {
+	if !o.files.isLasting() {
+		return o, nil
+	}
+	run := readOuter(o.files)
+	if run == nil {
+		return nil, errors.New("kubectl bastion serve is not running")
+	}
+	for _, each := range append(run.Others, run) {
+		sameCluster := each.Cluster == o.Cluster && each.file == o.file && each.Address == o.Address
+		if sameCluster && each.Route.Via == o.Route.Via {
+			return each, nil
+		}
+	}
+	return nil, errors.New("kubectl bastion serve no longer leads there, so start this command again")
+}
+
 // DialContext connects through the scope's proxy, which admits only its clusters' addresses.
 func (o *Outer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, network, strings.TrimPrefix(o.proxy, "http://"))
+	current, err := o.current()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, network, strings.TrimPrefix(current.proxy, "http://"))
 	if err != nil {
 		return nil, fmt.Errorf("its tunnel has closed: %w", err)
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	defer stop()
-	if err := requestTunnel(conn, cmp.Or(o.port, address)); err != nil {
+	if err := requestTunnel(conn, cmp.Or(current.port, address)); err != nil {
 		_ = conn.Close()
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)

@@ -48,7 +48,7 @@ func (p *plugin) findOthers(plan *plan, wants wants) error {
 		case err == nil:
 			plan.others = append(plan.others, found)
 		case wants.serving || asked:
-			p.Err.Warning("context %s is left out: %s", target.Name, err)
+			p.warnOfLeftOut(target, err)
 		case !plan.Flatten && target.Address() != "" && target.Cluster.ProxyURL == "":
 			// Its private address could be another server's on this network, so it must not be dialled directly.
 			refusal := func(context.Context, string, string) (net.Conn, error) { return nil, err }
@@ -81,9 +81,6 @@ func (p *plan) wayToOther(target *kubeconfig.Target) (other, error) {
 	}
 	if len(way.Via) == 0 {
 		return other{}, nil
-	}
-	if p.Lasting {
-		way.Outer = nil
 	}
 	if err := checkTunnellable(target, way, true); err != nil {
 		return other{}, err

@@ -50,17 +50,12 @@ func (p *plugin) planFor(router *route.Router, options tunnel.Options) (*plan, e
 // planAll is planFor with every other context that has a saved bastion.
 func (p *plugin) planAll(router *route.Router, options tunnel.Options, wants wants) (*plan, error) {
 	options.PreferPorts = wants.ports
-	options.Flatten = options.Flatten || wants.serving
-	options.Lasting = wants.serving
-	options.Lazy = wants.serving
-	plan, err := p.planSelected(router, options)
+	choose := p.planCommand
+	if wants.serving {
+		choose = p.planServed
+	}
+	plan, err := choose(router, options, wants)
 	if err != nil {
-		return nil, err
-	}
-	if err := p.findOthers(plan, wants); err != nil {
-		return nil, err
-	}
-	if err := p.doWithoutBastion(plan, wants); err != nil {
 		return nil, err
 	}
 	for _, other := range plan.others {
@@ -81,9 +76,6 @@ func (p *plugin) planSelected(router *route.Router, options tunnel.Options) (*pl
 	if err != nil {
 		return nil, err
 	}
-	if options.Lasting { // it may outlive the enclosing command's tunnel
-		way.Outer = nil
-	}
 	options.Target = target
 	return &plan{Options: options, router: router, way: way}, nil
 }
@@ -97,23 +89,29 @@ func (p *plan) lacksBastion() bool {
 	return p.way.Origin == "" && (len(p.Forwards) == 0 || p.needsHosts())
 }
 
-// doWithoutBastion lets a command start where the current context has no bastion, and others have.
-func (p *plugin) doWithoutBastion(plan *plan, wants wants) error {
+// othersWillDo says that the user has asked for nothing that only the current context can give.
+func (p *plugin) othersWillDo(plan *plan) bool {
 	chosen := *p.kube.Context != "" || *p.kube.ClusterName != "" || len(plan.Forwards) > 0 || plan.needsHosts()
-	othersWillDo := len(plan.others) > 0 && !chosen && !wants.oneContext
-	switch {
-	case wants.serving && len(plan.way.Via) == 0 && othersWillDo:
-		plan.Target = plan.others[0].Target
-		plan.way = plan.others[0].way.AsSelected()
-		plan.others = plan.others[1:]
-	case wants.serving && len(plan.way.Via) == 0 && len(plan.Forwards) == 0:
-		return noBastion(plan.Target)
-	case plan.lacksBastion() && othersWillDo:
-		p.Err.Warning("the current context, %s, has no bastion, so it is reached directly", plan.Target.Name)
-	case plan.lacksBastion():
-		return noBastion(plan.Target)
+	return len(plan.others) > 0 && !chosen
+}
+
+// planCommand lets a command start where the current context has no bastion, and others have.
+func (p *plugin) planCommand(router *route.Router, options tunnel.Options, wants wants) (*plan, error) {
+	plan, err := p.planSelected(router, options)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	if err := p.findOthers(plan, wants); err != nil {
+		return nil, err
+	}
+	switch {
+	case !plan.lacksBastion():
+	case p.othersWillDo(plan) && !wants.oneContext:
+		p.Err.Warning("the current context, %s, has no bastion, so it is reached directly", plan.Target.Name)
+	default:
+		return nil, noBastion(plan.Target)
+	}
+	return plan, nil
 }
 
 func (p *plugin) completePlan(plan *plan) (err error) {

@@ -117,7 +117,8 @@ func (p *plugin) runProgram(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return p.withScope(ctx, wantsOf(program), func(plan *plan, scope *tunnel.Scope) error {
+	wants := wantsOf(program)
+	return p.withScope(ctx, wants, func(plan *plan, scope *tunnel.Scope) error {
 		if err := p.connect(ctx, plan, scope); err != nil {
 			return err
 		}
@@ -126,6 +127,9 @@ func (p *plugin) runProgram(ctx context.Context, args []string) error {
 		for _, name := range scope.Conflicts(environ) {
 			p.Err.Warning("$%s is set, and may lead the command away from context %s", name, target.Name)
 		}
+		if wants.oneFile && plan.Flatten && !p.tunnel.flatten {
+			p.tellOfOneFile(plan)
+		}
 		p.showForwards(scope, opensShell && p.Interactive())
 		if opensShell && p.Interactive() {
 			p.Err.Printf("This shell reaches context %s%s. Type exit to leave it and close the tunnel.\n",
@@ -133,6 +137,15 @@ func (p *plugin) runProgram(ctx context.Context, args []string) error {
 		}
 		return program.run(ctx, args[1:], environ)
 	})
+}
+
+// tellOfOneFile is for credentials that were copied though the user did not ask for that.
+func (p *plugin) tellOfOneFile(plan *plan) {
+	p.Err.Printf("Node's client takes no overlay, so the command gets a private, temporary file "+
+		"with the credentials of %s.\n", console.Count(1+len(plan.Others), "context"))
+	if len(plan.Others) > 0 {
+		p.Err.Printf("For those of %s alone, give --flatten.\n", plan.Target.Name)
+	}
 }
 
 func andOthers(count int) string {

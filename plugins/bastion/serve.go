@@ -66,7 +66,7 @@ func (p *plugin) serve(ctx context.Context, file string) error {
 	if err := p.checkExport(file); err != nil {
 		return err
 	}
-	p.route.KeepsTerminal()
+	p.route.Serving()
 	err := p.withScope(ctx, wants{serving: true, ports: true}, func(plan *plan, scope *tunnel.Scope) error {
 		if err := p.reachSelected(ctx, plan); err != nil {
 			return err

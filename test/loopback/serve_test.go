@@ -44,6 +44,8 @@ func TestServe(t *testing.T) {
 		"overwrites only what it wrote":                             overwritesOnlyItsOwn,
 		"gives another shell the tunnel, and leaves no credential":  servesAnotherShell,
 		"heals, and asks again where the bastion does":              healsWithAPrompt,
+		"serves a command in its shell again after a restart":       healsANestedCommand,
+		"leaves out a current context that it cannot serve":         leavesOutTheCurrentContext,
 	} {
 		t.Run(name, func(t *testing.T) {
 			own := *u
@@ -125,8 +127,57 @@ func servesAnotherShell(u *user) {
 	expect.Contains(t, serving.Output.String(), "other shells have no current context")
 	stop(t, serving)
 	expect.Error(t, u.sh("kubectl-bastion serve -L 15432:127.0.0.1:4"), 1, "would follow your current context", "give --context NAME")
-	expect.Equal(t, expect.OK(t, u.sh("ls -A "+scopesFolder)), "")
+	expect.Equal(t, expect.OK(t, u.sh("find "+scopesFolder+" -type f -size +0")), "")
 	expect.Error(t, u.sh("kubectl-bastion serve --single-context"), 1, "connection refused", "ssh -v")
+}
+
+// The two clusters have one address, and the restart selects the other, so a command could be led astray.
+func healsANestedCommand(u *user) {
+	t := u.t
+	east, eastGate := u.site("east", privateAddress, anyKey())
+	west, westGate := u.site("west", privateAddress, anyKey())
+	u.write(".kube/config", contextsOf(t, east, west))
+	serving, line := u.serve("--context", "east")
+	const ask = `while read -r round; do echo "$round: $(kubectl get --raw / 2>&1)"; done`
+	nested := map[string]*shell.Terminal{}
+	for _, name := range []string{"east", "west"} {
+		const run = `; exec kubectl-bastion run --context "$0" --single-context -- sh -c "$1"`
+		nested[name] = u.OnTerminal(t.Context(), "sh", "-ec", line+run, name, ask)
+	}
+	expectAnswers := func(round, pattern string) {
+		for name, command := range nested {
+			command.Type(round + "\n")
+			answer := expect.Output(t, command.Output, round+`: (.*)\n`)[1]
+			expect.Contains(t, answer, strings.ReplaceAll(pattern, "NAME", name))
+		}
+	}
+	expectAnswers("before", "<NAME>")
+	stop(t, serving)
+	expectAnswers("stopped", "kubectl bastion serve is not running")
+	serving, _ = u.serve("--context", "west")
+	expectAnswers("after", "<NAME>")
+	expect.Equal(t, []int32{eastGate.Logins.Load(), westGate.Logins.Load()}, []int32{2, 2})
+	stop(t, serving)
+}
+
+func leavesOutTheCurrentContext(u *user) {
+	t := u.t
+	far, _ := u.site("far", privateAddress, anyKey())
+	u.write("far", contextsOf(t, far))
+	u = u.with("KUBECONFIG=current:far")
+	current := withBastion(adminKubeconfig(), "bastion")
+	for cause, kubeconfig := range map[string]string{
+		"auth-provider":    asUser(current, "{auth-provider: {name: oidc, config: {refresh-token: once}}}"),
+		"only https":       strings.Replace(current, "https://", "http://", 1),
+		`"a b" (saved for`: withBastion(adminKubeconfig(), "a b"),
+	} {
+		u.write("current", kubeconfig)
+		serving, line := u.serve()
+		expect.OK(t, u.sh(line+"; kubectl --context far get --raw /"), "<far>")
+		stop(t, serving)
+		expect.Contains(t, serving.Output.String(), "context "+currentContext+" is left out", cause)
+		expect.Error(t, u.sh(`kubectl-bastion serve --context "$1"`, currentContext), 1, cause, "")
+	}
 }
 
 func healsWithAPrompt(u *user) {

@@ -72,18 +72,26 @@ func (r *Router) complete(route Bastion, target *kubeconfig.Target) (Bastion, er
 	if len(route.Via) == 0 {
 		return route, nil
 	}
-	for _, outer := range r.outers() {
-		if outer.Address == target.Address() && outer.Route.Via == route.Via.String() {
-			route.Outer = outer
-			break
-		}
-	}
+	route.Outer = r.outerFor(route, target)
 	if target.Cluster.ProxyURL != "" {
 		err := fmt.Errorf("cluster %q has a proxy-url of its own, which cannot be combined with %s",
 			target.Context.Cluster, route)
 		return route, cli.Hint(err, "use the proxy alone with --via none, or remove the proxy-url")
 	}
 	return route, nil
+}
+
+// outerFor gives nil where no enclosing command's tunnel is to be used.
+func (r *Router) outerFor(route Bastion, target *kubeconfig.Target) *tunnel.Outer {
+	if r.flags.serving {
+		return nil
+	}
+	for _, outer := range r.outers() {
+		if outer.Address == target.Address() && outer.Route.Via == route.Via.String() {
+			return outer
+		}
+	}
+	return nil
 }
 
 // outers has an entry for each cluster of the enclosing command.

@@ -28,7 +28,7 @@ type Flags struct {
 	acceptNew    bool
 	loginTimeout cli.Timeout
 
-	unattended, keepsTerminal bool
+	unattended, serving bool
 }
 
 // AddTo adds the flags to a command's. finalHop says what --ssh-user and --ssh-identity log in to.
@@ -51,8 +51,9 @@ func (f *Flags) AddTo(to *pflag.FlagSet, finalHop string) {
 // only to hosts that are known already, so it records no key.
 func (f *Flags) Unattended() { f.unattended = true }
 
-// KeepsTerminal makes a router whose links may prompt when they log in again, since no command has the terminal.
-func (f *Flags) KeepsTerminal() { f.keepsTerminal = true }
+// Serving makes a router for `serve`. Its links may prompt when they log in again, since no command has the
+// terminal. It never uses an enclosing command's tunnel, which it may outlive.
+func (f *Flags) Serving() { f.serving = true }
 
 // sshConfig is the file that stands in for the user's ssh_config, if any.
 func (f *Flags) sshConfig() string {

@@ -63,7 +63,8 @@ func (r *Router) OnDemand(route Bastion) tunnel.DialFunc {
 }
 
 // throughOuterOr keeps the enclosing command's tunnel. That one cannot prompt for a bastion that it
-// has not logged in to yet, so where such a one fails, own takes over.
+// has not logged in to yet, so there own is tried next. The first of the two that works is kept: each heals
+// by itself, and a later turn to own could prompt while a command has the terminal.
 func (r *Router) throughOuterOr(route Bastion, own tunnel.DialFunc) tunnel.DialFunc {
 	if route.Outer == nil {
 		return own
@@ -72,16 +73,21 @@ func (r *Router) throughOuterOr(route Bastion, own tunnel.DialFunc) tunnel.DialF
 	if !route.outerMayFail() {
 		return borrowed
 	}
-	var failed atomic.Bool
-	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		if !failed.Load() {
-			conn, err := borrowed(ctx, network, address)
-			if err == nil || ctx.Err() != nil {
-				return conn, err
-			}
-			failed.Store(true)
+	var kept atomic.Pointer[tunnel.DialFunc]
+	return func(ctx context.Context, network, address string) (conn net.Conn, err error) {
+		if dial := kept.Load(); dial != nil {
+			return (*dial)(ctx, network, address)
 		}
-		return own(ctx, network, address)
+		for _, dial := range []tunnel.DialFunc{borrowed, own} {
+			conn, err = dial(ctx, network, address)
+			if err == nil {
+				kept.Store(&dial)
+			}
+			if err == nil || ctx.Err() != nil {
+				break
+			}
+		}
+		return conn, err
 	}
 }
 

@@ -72,7 +72,7 @@ func NewRouter(flags *Flags, final FinalHop, con *console.Console) (*Router, err
 		r.options.KnownHostsOnly = true
 		r.options.Unattended = true
 	}
-	if flags.keepsTerminal {
+	if flags.serving {
 		// In the background, reading the terminal would stop the process, and every tunnel with it.
 		_, hasAskpass := r.options.Prompter.(askpass)
 		r.options.MayPromptLater = func() bool { return hasAskpass || console.InForeground() }
