@@ -81,7 +81,8 @@ func (d *Dialer) resolve(ctx context.Context, hop Hop, jumps Route, use purpose)
 	}, nil
 }
 
-// resolveRoute reads the settings of each hop. later counts those that will follow the route, and use is its last hop's.
+// resolveRoute reads the settings of each hop. later counts those that will follow the route,
+// and use is its last hop's.
 func (d *Dialer) resolveRoute(ctx context.Context, route Route, later int, use purpose) ([]host, error) {
 	if len(route)+later > maxHops {
 		return nil, jumpLoop(route[len(route)-1])

@@ -27,7 +27,8 @@ func TestRouteIsReadAsProxyJump(t *testing.T) {
 
 func TestRouteAdmitsNoSyntax(t *testing.T) {
 	for _, text := range []string{
-		"", ",", "a,", "@a", "a@", "-F", "a,-F", "-l@a", "u@-F", "a b", "a\n", "a;b", "$(a)", "`a`@b", "a%h", "a:0", "a:65536", "a:+1", "a:",
+		"", ",", "a,", "@a", "a@", "-F", "a,-F", "-l@a", "u@-F", "a b", "a\n", "a;b", "$(a)", "`a`@b", "a%h",
+		"a:0", "a:65536", "a:+1", "a:",
 		"::1", "[::1", "[::1]x", "[fe80::1%$(a)]", "https://a", strings.Repeat("a,", maxHops) + "a",
 	} {
 		if route, err := ParseRoute(text); err == nil {

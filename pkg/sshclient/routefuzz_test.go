@@ -35,7 +35,9 @@ func TestAnyRouteIsReadAsItIsWritten(t *testing.T) {
 const shellSyntax = " \t\r\n\x00$`'\"\\;&|<>(){}*?!#~="
 
 func FuzzParseRoute(f *testing.F) {
-	for _, text := range []string{"bastion", "ops@10.0.0.1:2222,inner", "ssh://a@b@gate:22/", "[fe80::1%eth0]:22", "-oProxyCommand=x", "$(a)"} {
+	for _, text := range []string{
+		"bastion", "ops@10.0.0.1:2222,inner", "ssh://a@b@gate:22/", "[fe80::1%eth0]:22", "-oProxyCommand=x", "$(a)",
+	} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -47,7 +49,8 @@ func FuzzParseRoute(f *testing.F) {
 			t.Fatalf("%q became %#v, and then %#v: %v", text, route, again, err)
 		}
 		for _, hop := range route {
-			if hop.Host == "" || hop.Host[0] == '-' || strings.HasPrefix(hop.User, "-") || strings.ContainsAny(hop.User+hop.Host, shellSyntax) {
+			isOption := strings.HasPrefix(hop.Host, "-") || strings.HasPrefix(hop.User, "-")
+			if hop.Host == "" || isOption || strings.ContainsAny(hop.User+hop.Host, shellSyntax) {
 				t.Fatalf("%q gave %#v", text, hop)
 			}
 		}

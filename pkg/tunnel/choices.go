@@ -46,7 +46,8 @@ func (f scopeFiles) saveChoices() error {
 	if err != nil {
 		return nil //nolint:nilerr // it holds no choice then
 	}
-	content, err := clientcmd.Write(clientcmdapi.Config{CurrentContext: overlay.CurrentContext, Contexts: overlay.Contexts})
+	choices := clientcmdapi.Config{CurrentContext: overlay.CurrentContext, Contexts: overlay.Contexts}
+	content, err := clientcmd.Write(choices)
 	if err != nil {
 		return err
 	}

@@ -77,7 +77,10 @@ func (s *Scope) addClusters() {
 		if s.clusterOf(each.Target) != nil {
 			continue
 		}
-		c := &cluster{target: each.Target, address: each.Target.Address(), via: each.Via, dial: each.Dial, mode: each.Mode}
+		c := &cluster{
+			target: each.Target, address: each.Target.Address(),
+			via: each.Via, dial: each.Dial, mode: each.Mode,
+		}
 		if s.options.Lasting && c.dial != nil {
 			c.dial = dialAhead(s.listeners.life, c.dial)
 		}

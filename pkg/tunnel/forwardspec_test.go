@@ -19,10 +19,12 @@ var forwards = map[string]Forward{
 	"DB=15432:10.0.0.1:543": {name: "DB", localPort: 15432, address: "10.0.0.1:543"},
 	"0:[fd00::1]:80":        {address: "[fd00::1]:80"},
 	"service/web:http":      {pod: pods.Target{Kind: pods.Service, Name: "web", Port: intstr.FromString("http")}},
-	"pod/pod/pod:1":         {pod: pods.Target{Kind: pods.Pod, Namespace: "pod", Name: "pod", Port: intstr.FromInt32(1)}},
-	"selector/a.io/b=c:80":  {pod: pods.Target{Kind: pods.Selector, Name: "a.io/b=c", Port: intstr.FromInt32(80)}},
+	"pod/pod/pod:1": {
+		pod: pods.Target{Kind: pods.Pod, Namespace: "pod", Name: "pod", Port: intstr.FromInt32(1)}},
+	"selector/a.io/b=c:80": {pod: pods.Target{Kind: pods.Selector, Name: "a.io/b=c", Port: intstr.FromInt32(80)}},
 	"44134:kube-system/selector/app=helm,name=tiller:44134": {localPort: 44134,
-		pod: pods.Target{Kind: pods.Selector, Namespace: "kube-system", Name: "app=helm,name=tiller", Port: intstr.FromInt32(44134)}},
+		pod: pods.Target{Kind: pods.Selector, Namespace: "kube-system", Name: "app=helm,name=tiller",
+			Port: intstr.FromInt32(44134)}},
 }
 
 func TestForwardIsRead(t *testing.T) {
@@ -65,14 +67,24 @@ func TestAnyForwardIsReadAsItIsWritten(t *testing.T) {
 	// Names that are also kinds or numbers are where the reading could go wrong.
 	label := rapid.StringMatching(`pod|svc|selector|80|[a-z][a-z0-9]{0,5}`)
 	seeded.Check(t, func(t *rapid.T) {
-		f := Forward{name: rapid.StringMatching(`([A-Za-z_]\w{0,5})?`).Draw(t, "name"), localPort: rapid.Uint16().Draw(t, "local")}
+		f := Forward{
+			name:      rapid.StringMatching(`([A-Za-z_]\w{0,5})?`).Draw(t, "name"),
+			localPort: rapid.Uint16().Draw(t, "local"),
+		}
 		port := rapid.Int32Range(1, 65535).Draw(t, "port")
-		kind := rapid.SampledFrom([]pods.Kind{"", pods.Pod, pods.Service, pods.Deployment, pods.StatefulSet, pods.Selector}).Draw(t, "kind")
+		kinds := []pods.Kind{"", pods.Pod, pods.Service, pods.Deployment, pods.StatefulSet, pods.Selector}
+		kind := rapid.SampledFrom(kinds).Draw(t, "kind")
 		if kind == "" {
-			f.address = net.JoinHostPort(rapid.StringMatching(`[a-z][a-z0-9.]{0,9}|10\.0\.0\.[1-9]|fd00::[1-9]`).Draw(t, "host"), strconv.Itoa(int(port)))
+			host := rapid.StringMatching(`[a-z][a-z0-9.]{0,9}|10\.0\.0\.[1-9]|fd00::[1-9]`).Draw(t, "host")
+			f.address = net.JoinHostPort(host, strconv.Itoa(int(port)))
 		} else {
-			f.pod = pods.Target{Kind: kind, Namespace: rapid.OneOf(rapid.Just(""), label).Draw(t, "namespace"), Name: label.Draw(t, "object"),
-				Port: rapid.SampledFrom([]intstr.IntOrString{intstr.FromInt32(port), intstr.FromString("http-2")}).Draw(t, "which")}
+			ports := []intstr.IntOrString{intstr.FromInt32(port), intstr.FromString("http-2")}
+			f.pod = pods.Target{
+				Kind:      kind,
+				Namespace: rapid.OneOf(rapid.Just(""), label).Draw(t, "namespace"),
+				Name:      label.Draw(t, "object"),
+				Port:      rapid.SampledFrom(ports).Draw(t, "which"),
+			}
 		}
 		if kind == pods.Selector {
 			f.pod.Name += rapid.StringMatching(`(!?=[a-z]{1,3}| in \(a,b\))?(,a\.io/b=c)?`).Draw(t, "labels")
@@ -97,7 +109,8 @@ func FuzzParseForward(f *testing.F) {
 			t.Fatalf("%q became %#v, and then %#v: %v", text, got, again, err)
 		}
 		if !variable.MatchString(got.name) || got.ToHost() == (got.pod.Kind != "") ||
-			!pathStep.MatchString(got.pod.Namespace) || got.pod.Kind != pods.Selector && !pathStep.MatchString(got.pod.Name) {
+			!pathStep.MatchString(got.pod.Namespace) ||
+			got.pod.Kind != pods.Selector && !pathStep.MatchString(got.pod.Name) {
 			t.Fatalf("%q gave %#v", text, got)
 		}
 	})

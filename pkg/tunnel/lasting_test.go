@@ -14,7 +14,10 @@ import (
 
 func TestPortsOfVersion1AreRead(t *testing.T) {
 	const file = "/home/you/.kube/config"
-	want := []savedPort{{27310, portKey{file, "staging", "", ""}}, {25884, portKey{file, "staging", "shop/svc/db:5432", "shop"}}}
+	want := []savedPort{
+		{27310, portKey{file, "staging", "", ""}},
+		{25884, portKey{file, "staging", "shop/svc/db:5432", "shop"}},
+	}
 	saved, err := readPorts("testdata/ports-v1.json")
 	if err != nil || !slices.Equal(saved.Ports, want) {
 		t.Errorf("got %v: %v", saved, err)
@@ -22,13 +25,17 @@ func TestPortsOfVersion1AreRead(t *testing.T) {
 }
 
 func TestPortsThatCannotBeReadAreNotOverwritten(t *testing.T) {
-	for content, want := range map[string]string{`{"version": 2, "ports": {}}`: "newer release", "{": "cannot be read"} {
+	for content, want := range map[string]string{
+		`{"version": 2, "ports": {}}`: "newer release",
+		"{":                           "cannot be read",
+	} {
 		target := targetWith(t, `server: "https://api.invalid"`)
 		path := filepath.Join(os.Getenv("XDG_STATE_HOME"), "belay", serveFolder, "ports.json")
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600))
+		if err != nil {
 			t.Fatal(err)
 		}
-		_, err := Open(t.Context(), Options{Target: target, Dial: dialSilence, Lasting: true})
+		_, err = Open(t.Context(), Options{Target: target, Dial: dialSilence, Lasting: true})
 		after, _ := os.ReadFile(path)
 		if err == nil || !strings.Contains(err.Error(), want) || string(after) != content {
 			t.Errorf("%s became %s: %v", content, after, err)
@@ -47,7 +54,8 @@ func TestPortThatIsSavedForOneClusterIsNotGivenToAnother(t *testing.T) {
 	free := taken[portRange/2:]
 	taken = taken[:portRange/2]
 	port, address, err := s.listenOnFirst(key.candidates(firstLastingPort), taken, nil)
-	if err != nil || !slices.Contains(free, savedPort{Port: port}) || address != net.JoinHostPort(loopback, strconv.Itoa(int(port))) {
+	want := net.JoinHostPort(loopback, strconv.Itoa(int(port)))
+	if err != nil || !slices.Contains(free, savedPort{Port: port}) || address != want {
 		t.Errorf("got %d at %s: %v", port, address, err)
 	}
 }

@@ -21,7 +21,8 @@ import (
 
 // ErrRotatingLogin refuses to flatten a user whose tokens are refreshed in place: the refresh would
 // go into the copy, and leave the user's own file with a dead token.
-var ErrRotatingLogin = errors.New("its auth-provider saves refreshed tokens into the kubeconfig, so a flattened copy would lock you out")
+var ErrRotatingLogin = errors.New(
+	"its auth-provider saves refreshed tokens into the kubeconfig, so a flattened copy would lock you out")
 
 // newOverlay holds each cluster whole, since the first file to define a name wins the whole
 // entry. It holds the contexts so that a namespace choice lasts only as long as the scope.

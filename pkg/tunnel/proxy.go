@@ -33,7 +33,8 @@ func (p proxy) serve(ctx context.Context, client net.Conn) {
 	}
 	_ = client.SetReadDeadline(time.Time{})
 	allowed := slices.Sorted(maps.Keys(p))
-	index := slices.IndexFunc(allowed, func(address string) bool { return strings.EqualFold(request.RequestURI, address) })
+	isAsked := func(address string) bool { return strings.EqualFold(request.RequestURI, address) }
+	index := slices.IndexFunc(allowed, isAsked)
 	if request.Method != http.MethodConnect || index < 0 {
 		refuse(client, http.StatusForbidden, "this tunnel leads only to "+strings.Join(allowed, ", "))
 		return
@@ -64,5 +65,6 @@ func refuse(client net.Conn, status int, cause string) {
 	}, cause)
 	// For these very words, kubectl would drop the cause and blame the API server.
 	cause = strings.ReplaceAll(cause, "connection refused", "the connection was refused")
-	_, _ = fmt.Fprintf(client, "HTTP/1.1 %d %s%s\r\nContent-Length: 0\r\nConnection: close\r\n\r\n", status, reasonPrefix, cause)
+	_, _ = fmt.Fprintf(client, "HTTP/1.1 %d %s%s\r\nContent-Length: 0\r\nConnection: close\r\n\r\n",
+		status, reasonPrefix, cause)
 }

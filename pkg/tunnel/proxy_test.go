@@ -44,7 +44,8 @@ func TestProxyRelaysEarlyBytesAndAHalfClose(t *testing.T) {
 	dial := func(ctx context.Context, network, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, network, listener.Addr().String())
 	}
-	if reply := exchange(t, dial, "CONNECT API:6443 HTTP/1.1\r\n\r\nhello"); reply != "HTTP/1.1 200 Connection established\r\n\r\nHELLO" {
+	reply := exchange(t, dial, "CONNECT API:6443 HTTP/1.1\r\n\r\nhello")
+	if reply != "HTTP/1.1 200 Connection established\r\n\r\nHELLO" {
 		t.Errorf("got %q", reply)
 	}
 }
@@ -56,7 +57,8 @@ func TestProxyAdmitsOnlyItsServer(t *testing.T) {
 		"CONNECT api:22 HTTP/1.1\r\nHost: api:6443\r\n\r\n":                           forbidden,
 		"GET http://api:6443/ HTTP/1.1\r\n\r\n":                                       forbidden,
 		"CONNECT api:6443 HTTP/1.1\r\nX: " + strings.Repeat("x", 65<<10) + "\r\n\r\n": "",
-		"CONNECT api:6443 HTTP/1.1\r\n\r\n":                                           "HTTP/1.1 502 kubectl bastion: downX: y",
+
+		"CONNECT api:6443 HTTP/1.1\r\n\r\n": "HTTP/1.1 502 kubectl bastion: downX: y",
 	} {
 		if status, _, _ := strings.Cut(exchange(t, dial, request), "\r\n"); status != want {
 			t.Errorf("%.40q got %q", request, status)

@@ -16,7 +16,8 @@ func targetWith(t *testing.T, cluster string) *kubeconfig.Target {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	t.Setenv("KUBECACHEDIR", t.TempDir())
 	config, err := kubeconfig.Read("config", strings.NewReader(
-		"{current-context: a, contexts: [{name: a, context: {cluster: a}}], clusters: [{name: a, cluster: {"+cluster+"}}]}"))
+		"{current-context: a, contexts: [{name: a, context: {cluster: a}}], "+
+			"clusters: [{name: a, cluster: {"+cluster+"}}]}"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,7 +60,8 @@ func TestPortModeDoesNotSendItsLocalPortToTheClustersProxy(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer scope.Close()
-	if overlay := string(scope.summary.Overlay); strings.Contains(overlay, "proxy-url") || !strings.Contains(overlay, "https://"+loopback) {
+	overlay := string(scope.summary.Overlay)
+	if strings.Contains(overlay, "proxy-url") || !strings.Contains(overlay, "https://"+loopback) {
 		t.Error(overlay)
 	}
 }

@@ -59,7 +59,8 @@ func TestLastingTunnelDialsAheadOnlyWhileItIsUsed(t *testing.T) {
 			}()
 			return near, nil
 		})
-		for _, client := range []struct{ after, waits time.Duration }{{0, roundTrip}, {time.Second, 0}, {time.Hour, roundTrip}} {
+		clients := []struct{ after, waits time.Duration }{{0, roundTrip}, {time.Second, 0}, {time.Hour, roundTrip}}
+		for _, client := range clients {
 			time.Sleep(client.after)
 			began := time.Now()
 			conn, _ := dial(t.Context(), "tcp", "api:6443")

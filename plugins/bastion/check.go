@@ -63,7 +63,8 @@ func (p *plugin) check(ctx context.Context, output cli.Output) error {
 	steps, err := w.run(ctx, false)
 	if errors.Is(steps.failure(), sshclient.ErrUntold) {
 		// A login of our own hears the reason that the ControlMaster kept to itself.
-		if again, _ := w.run(ctx, true); len(again) > 0 && again[len(again)-1].Step != stepSSH && again.failure() != nil {
+		again, _ := w.run(ctx, true)
+		if len(again) > 0 && again[len(again)-1].Step != stepSSH && again.failure() != nil {
 			steps = again
 		}
 	}
@@ -72,7 +73,8 @@ func (p *plugin) check(ctx context.Context, output cli.Output) error {
 	}
 	p.Err.Status()
 	if output == cli.JSON {
-		err = p.Out.JSON(checkReport{console.SchemaVersion, target.Name, way.Via.String(), steps.failure() == nil, steps})
+		passed := steps.failure() == nil
+		err = p.Out.JSON(checkReport{console.SchemaVersion, target.Name, way.Via.String(), passed, steps})
 	} else {
 		p.printSteps(steps)
 	}

@@ -85,7 +85,8 @@ func (p *plugin) completeProgram(ctx context.Context, r completion.Request) comp
 	switch {
 	case len(r.Args) > 0 && r.Args[0] == "kubectl":
 		return p.askKubectl(ctx, r.Args[1:], r.Typed)
-	case len(r.Args) > 0 || r.Typed == "" || strings.ContainsAny(r.Typed, `/\`) || strings.ContainsAny(r.Typed[:1], ".~"):
+	case len(r.Args) > 0 || r.Typed == "",
+		strings.ContainsAny(r.Typed, `/\`) || strings.ContainsAny(r.Typed[:1], ".~"):
 		return completion.Files()
 	}
 	var programs []string

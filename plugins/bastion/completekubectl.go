@@ -37,14 +37,16 @@ func (p *plugin) askKubectl(ctx context.Context, args []string, typed string) co
 	}
 	defer router.Close()
 
-	environ := append(tunnel.Outside(os.Environ()), "KUBECONFIG="+strings.Join(p.kube.Files(), string(os.PathListSeparator)))
+	files := strings.Join(p.kube.Files(), string(os.PathListSeparator))
+	environ := append(tunnel.Outside(os.Environ()), "KUBECONFIG="+files)
 	if scope, err := p.openOnDemand(ctx, router); err == nil {
 		defer func() { _, _ = scope.Close() }()
 		environ = scope.Environ(os.Environ())
 	} else {
 		passed = append(passed, noServer)
 	}
-	kubectl := exec.CommandContext(ctx, kubectlName(), slices.Concat([]string{cobra.ShellCompRequestCmd}, withFlags(line.args, passed), open)...)
+	request := slices.Concat([]string{cobra.ShellCompRequestCmd}, withFlags(line.args, passed), open)
+	kubectl := exec.CommandContext(ctx, kubectlName(), request...)
 	kubectl.Env = environ
 	output, _ := kubectl.Output()
 	return completion.ParseReply(string(output))

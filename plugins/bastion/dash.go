@@ -20,7 +20,9 @@ var kubectlVerbs = []string{
 }
 
 // commonTools are named as such even where they are not installed.
-var commonTools = []string{"helm", "helmfile", "k9s", "terraform", "tofu", "pulumi", "flux", "argocd", "ansible-playbook"}
+var commonTools = []string{
+	"helm", "helmfile", "k9s", "terraform", "tofu", "pulumi", "flux", "argocd", "ansible-playbook",
+}
 
 // withDash puts "--" before the first argument, if that is kubectl's.
 func withDash(root *cobra.Command, args []string) []string {

@@ -23,7 +23,8 @@ func TestDashGoesBeforeKubectlsFirstWord(t *testing.T) {
 		"config view --flatten":                 "-- config view --flatten",
 		"my-alias --via gate":                   "-- my-alias --via gate",
 
-		"": "", "-- get": "", "run x": "", "set image": "", "help": "", "--via": "", "-o wide get": "", "helm list": "", "chek": "",
+		"": "", "-- get": "", "run x": "", "set image": "", "help": "", "--via": "", "-o wide get": "",
+		"helm list": "", "chek": "",
 	} {
 		if want == "" {
 			want = line
@@ -36,7 +37,8 @@ func TestDashGoesBeforeKubectlsFirstWord(t *testing.T) {
 
 func TestOnlyAKubectlThatWaitsForTheServerStartsEarly(t *testing.T) {
 	for line, want := range map[string]bool{
-		"get nodes": true, "get pods -A -owide --watch -l a=b": true, "logs -f web --tail=5": true, "describe --context=a node": true,
+		"get nodes": true, "get pods -A -owide --watch -l a=b": true, "logs -f web --tail=5": true,
+		"describe --context=a node": true,
 
 		"get -f -": false, "get -Af-": false, "get -k .": false, "get pods -o go-template-file=/dev/stdin": false,
 		"get pods -v6": false, "get -h": false, "get pods --request-timeout=1s": false, "get pods --user plugin": false,

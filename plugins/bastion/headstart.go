@@ -23,7 +23,8 @@ const headStartTime = 5 * time.Second
 // readingVerbs print nothing, and change nothing, before the server has answered.
 var readingVerbs = []string{"get", "describe", "logs", "events"}
 
-// quietFlags name no file, start no clock, and make kubectl print nothing of its own. -f is apart: it is --follow for logs.
+// quietFlags name no file, start no clock, and make kubectl print nothing of its own.
+// -f is apart: it is --follow for logs.
 var quietFlags = []string{
 	"-A", "-L", "-c", "-l", "-n", "-o", "-p", "-w",
 	"--all-containers", "--all-namespaces", "--as", "--as-group", "--cluster", "--container", "--context",

@@ -20,7 +20,9 @@ type kubectlLine struct {
 }
 
 // ownGlobals are kubectl's global flags with a value that cli-runtime does not define.
-var ownGlobals = []string{"v", "vmodule", "kuberc", "profile", "profile-output", "log-flush-frequency", "username", "password"}
+var ownGlobals = []string{
+	"v", "vmodule", "kuberc", "profile", "profile-output", "log-flush-frequency", "username", "password",
+}
 
 // readKubectlLine reads up to a second "--", after which the words are a container's.
 func readKubectlLine(args []string, takesValue func(name string) bool) (kubectlLine, error) {

@@ -10,7 +10,9 @@ import (
 
 func TestKubectlLineShowsWhereItWillConnect(t *testing.T) {
 	for args, want := range map[string]string{
-		"get pods --context=a --cluster b":        "{get [{context a} {cluster b}]  [get pods --context=a --cluster b]}",
+
+		"get pods --context=a --cluster b": "{get [{context a} {cluster b}]  [get pods --context=a --cluster b]}",
+
 		"--kubeconfig f -n config get pods":       "{get [{kubeconfig f}]  [-n config get pods]}",
 		"--user config -v 6 get --kubeconfig=f":   "{get [{kubeconfig f}]  [--user config -v 6 get]}",
 		"exec p -- app --kubeconfig f --server x": "{exec []  [exec p -- app --kubeconfig f --server x]}",

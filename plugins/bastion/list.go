@@ -75,7 +75,12 @@ func (p *plugin) savedBastions() ([]savedBastion, error) {
 		if err == nil && saved.Via == "" {
 			continue
 		}
-		row := savedBastion{Cluster: name, Via: saved.Via, Mode: cmp.Or(saved.Mode, string(tunnel.ModeProxy)), File: target.Cluster.LocationOfOrigin}
+		row := savedBastion{
+			Cluster: name,
+			Via:     saved.Via,
+			Mode:    cmp.Or(saved.Mode, string(tunnel.ModeProxy)),
+			File:    target.Cluster.LocationOfOrigin,
+		}
 		if server, err := target.Server(); err == nil {
 			row.Server = server.String()
 		}

@@ -122,7 +122,8 @@ func (p *plugin) flattenIfWhole(plan *plan) {
 			slices.ContainsFunc(plan.Others, func(o tunnel.Other) bool { return o.Target.Name == target.Name })
 		switch {
 		case errors.Is(err, tunnel.ErrRotatingLogin), err != nil && isListed:
-			p.Err.Warning("Node's Kubernetes client will need --flatten, which leaves out context %s: %s", target.Name, err)
+			p.Err.Warning("Node's Kubernetes client will need --flatten, which leaves out context %s: %s",
+				target.Name, err)
 			return
 		case err == nil && !isListed && !p.tunnel.singleContext && target.Address() != "":
 			direct = append(direct, tunnel.Other{Target: target})

@@ -13,7 +13,9 @@ import (
 	"github.com/kubectl-belay/belay/plugins/internal/console"
 )
 
-var relayedSignals = []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2}
+var relayedSignals = []os.Signal{
+	syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2,
+}
 
 // sentByTerminal guesses, since Go does not tell who sent a signal. A terminal sends Ctrl-C to
 // the whole foreground group, so the command has it already, and to many a second one means "abort".

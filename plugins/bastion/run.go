@@ -106,7 +106,8 @@ func (p *plugin) checkOverlayFlags(hint string) error {
 }
 
 func (p *plugin) runProgram(ctx context.Context, args []string) error {
-	if err := p.checkOverlayFlags(`put the setting in the kubeconfig, or give it to the program after "--"`); err != nil {
+	const hint = `put the setting in the kubeconfig, or give it to the program after "--"`
+	if err := p.checkOverlayFlags(hint); err != nil {
 		return err
 	}
 	opensShell := len(args) == 0

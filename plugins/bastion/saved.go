@@ -75,15 +75,19 @@ Exit status: 0 done; 1 failed; 2 bad usage.`,
 	return command
 }
 
+// clusterEdit changes the named cluster in the file.
+type clusterEdit func(file, cluster string) (kubeconfig.Edit, error)
+
 // editCluster edits the file that defines the selected cluster, and says which outcome came of it.
-func (p *plugin) editCluster(edit func(file, cluster string) (kubeconfig.Edit, error), changed, unchanged string) error {
+func (p *plugin) editCluster(edit clusterEdit, changed, unchanged string) error {
 	target, err := p.kube.Select()
 	if err != nil {
 		return err
 	}
 	file, cluster := target.Cluster.LocationOfOrigin, target.Context.Cluster
 	if file == "" {
-		return cli.Hint(cli.Usage(errors.New("--server names no cluster of the kubeconfig")), "choose one with --context or --cluster")
+		err := errors.New("--server names no cluster of the kubeconfig")
+		return cli.Hint(cli.Usage(err), "choose one with --context or --cluster")
 	}
 	result, err := edit(file, cluster)
 	if err != nil {

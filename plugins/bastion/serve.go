@@ -104,14 +104,16 @@ func (p *plugin) warnOfServed(served *clientcmdapi.Config, selected string) {
 	switch served.CurrentContext {
 	case selected:
 	case "":
-		p.Err.Warning("other shells have no current context, since the one that was chosen there is not served any more")
+		p.Err.Warning("other shells have no current context, " +
+			"since the one that was chosen there is not served any more")
 	default:
 		p.Err.Warning("other shells stay in context %s, as before; --context %s moves them",
 			served.CurrentContext, shellescape.Quote(selected))
 	}
 	for _, name := range slices.Sorted(maps.Keys(served.Clusters)) {
 		if served.Clusters[name].InsecureSkipTLSVerify {
-			p.Err.Warning("cluster %s is not verified, so its clients trust whoever has its port while serve is stopped", name)
+			p.Err.Warning("cluster %s is not verified, "+
+				"so its clients trust whoever has its port while serve is stopped", name)
 		}
 	}
 }
@@ -131,7 +133,8 @@ func (p *plugin) checkExport(file string) error {
 	})
 	if isSource {
 		err := fmt.Errorf("%s is the file to write, so the contexts cannot be read from it", console.ShortPath(file))
-		return cli.Hint(err, "take it out of $KUBECONFIG for this command, or name your own file with --kubeconfig FILE")
+		return cli.Hint(err,
+			"take it out of $KUBECONFIG for this command, or name your own file with --kubeconfig FILE")
 	}
 	return nil
 }

@@ -26,7 +26,8 @@ func (p *plugin) requireDash(command *cobra.Command, args []string) error {
 // explainFlagError sees past the unknown flag of `kubectl bastion helm list -A`.
 func (p *plugin) explainFlagError(command *cobra.Command, err error) error {
 	words := command.Flags().Args()
-	if len(words) > 0 && (command.Name() == "run" || !command.HasParent() || slices.Contains(kubectlSetVerbs, words[0])) {
+	runsCommand := command.Name() == "run" || !command.HasParent()
+	if len(words) > 0 && (runsCommand || slices.Contains(kubectlSetVerbs, words[0])) {
 		return p.misspelt(command, words[0])
 	}
 	return cli.FlagError(command, err)
@@ -38,10 +39,12 @@ func (p *plugin) misspelt(command *cobra.Command, first string) error {
 	err := cli.Usage(fmt.Errorf("%q must follow \"--\"", first))
 	switch command.Name() {
 	case "run":
-		return cli.Hint(err, "kubectl bastion run -- %s    or, for kubectl's own run: kubectl bastion -- run %[1]s", rest)
+		const hint = "kubectl bastion run -- %s    or, for kubectl's own run: kubectl bastion -- run %[1]s"
+		return cli.Hint(err, hint, rest)
 	case "set":
 		err = cli.Usage(errors.New(`"set ` + first + `" is kubectl's, so it must follow "--"`))
-		return cli.Hint(err, "kubectl bastion -- set %s    or, for a bastion of that name: kubectl bastion set ssh://%s", rest, first)
+		const hint = "kubectl bastion -- set %s    or, for a bastion of that name: kubectl bastion set ssh://%s"
+		return cli.Hint(err, hint, rest, first)
 	}
 	if isOtherProgram(first) {
 		err = cli.Usage(fmt.Errorf("%q is not a command of kubectl's", first))
@@ -57,7 +60,8 @@ func (p *plugin) misspelt(command *cobra.Command, first string) error {
 // harmlessWords stops where a secret could stand, since a hint ends up in logs.
 func harmlessWords(words []string) string {
 	end := slices.IndexFunc(words, func(word string) bool {
-		return strings.Contains(word, "=") || strings.Contains(word, "token") && strings.HasPrefix(word, "-") || strings.Contains(word, "password")
+		isTokenFlag := strings.HasPrefix(word, "-") && strings.Contains(word, "token")
+		return isTokenFlag || strings.Contains(word, "=") || strings.Contains(word, "password")
 	})
 	if end < 0 {
 		return shellescape.QuoteCommand(words)

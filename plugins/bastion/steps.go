@@ -71,7 +71,8 @@ func newStep(kind stepKind, target, message string, took time.Duration, err erro
 	s := step{Step: kind, Target: target, OK: err == nil, Milliseconds: took.Milliseconds(), Message: message, err: err}
 	if err != nil {
 		s.Message, s.Code = err.Error(), codeFor(kind, err)
-		s.Hint = cmp.Or(cli.HintOf(err), apiHints[s.Code], "check that the API server is up, and the server in your kubeconfig")
+		s.Hint = cmp.Or(cli.HintOf(err), apiHints[s.Code],
+			"check that the API server is up, and the server in your kubeconfig")
 	}
 	return s
 }

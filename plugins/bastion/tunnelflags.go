@@ -23,9 +23,11 @@ type tunnelFlags struct {
 }
 
 func (f *tunnelFlags) addTo(flags *pflag.FlagSet) {
-	flags.StringArrayVarP(&f.forwards, "forward", "L", nil, "Open a local port; `SPEC` is [NAME=][LOCAL_PORT:]TARGET:PORT; repeatable")
+	flags.StringArrayVarP(&f.forwards, "forward", "L", nil,
+		"Open a local port; `SPEC` is [NAME=][LOCAL_PORT:]TARGET:PORT; repeatable")
 	flags.Var(modeChoice(&f.mode), "mode", "The `MODE`: proxy (the default), or port for clients that ignore proxy-url")
-	flags.StringArrayVar(&f.logins, "login", nil, "Log in to the bastion of this other `CONTEXT` first, so that it can prompt; repeatable")
+	flags.StringArrayVar(&f.logins, "login", nil,
+		"Log in to the bastion of this other `CONTEXT` first, so that it can prompt; repeatable")
 	flags.BoolVar(&f.loginAll, "login-all", false, "Log in to every saved bastion first")
 	flags.BoolVar(&f.singleContext, "single-context", false, "Tunnel the selected context, and no other")
 }
@@ -33,7 +35,8 @@ func (f *tunnelFlags) addTo(flags *pflag.FlagSet) {
 // addCommandFlagsTo adds those that only a command's environment can carry.
 func (f *tunnelFlags) addCommandFlagsTo(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.allowHosts, "allow-host", nil, "Let the proxy lead to this `HOST:PORT` too; repeatable")
-	flags.BoolVar(&f.flatten, "flatten", false, "Put one file in $KUBECONFIG, credentials included, for tools that take no list")
+	flags.BoolVar(&f.flatten, "flatten", false,
+		"Put one file in $KUBECONFIG, credentials included, for tools that take no list")
 }
 
 // options parses the flags here and not in pflag, whose errors carry no hint.
@@ -54,7 +57,8 @@ func (f *tunnelFlags) options() (tunnel.Options, error) {
 	for _, text := range f.allowHosts {
 		address, err := tunnel.ParseAddress(text)
 		if err != nil {
-			return options, cli.Hint(cli.Usage(fmt.Errorf("--allow-host %q is not valid: %w", text, err)), "write HOST:PORT, as in sso.internal:443")
+			err = fmt.Errorf("--allow-host %q is not valid: %w", text, err)
+			return options, cli.Hint(cli.Usage(err), "write HOST:PORT, as in sso.internal:443")
 		}
 		options.AllowHosts = append(options.AllowHosts, address)
 	}
@@ -79,7 +83,8 @@ func savedMode(target *kubeconfig.Target) (tunnel.Mode, error) {
 	saved, _ := kubeconfig.SavedBastion(target.Cluster) // the router reports one that it needs and cannot read
 	var mode tunnel.Mode
 	if saved.Mode != "" && modeChoice(&mode).Set(saved.Mode) != nil {
-		err := fmt.Errorf("the mode %q saved for cluster %q is neither proxy nor port", saved.Mode, target.Context.Cluster)
+		err := fmt.Errorf("the mode %q saved for cluster %q is neither proxy nor port",
+			saved.Mode, target.Context.Cluster)
 		return "", cli.Hint(err, "save it again: kubectl bastion set --mode proxy DEST")
 	}
 	return mode, nil

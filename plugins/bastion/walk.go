@@ -52,10 +52,14 @@ func (w walk) run(ctx context.Context, newLogin bool) (steps, error) {
 	}
 	api, err := tunnel.NewAPICheck(w.target, dial, w.router.Timeout())
 	if err != nil {
-		return nil, cli.Hint(fmt.Errorf("the kubeconfig cannot be used: %w", err), "mend context %q at %s", w.target.Name, w.target.Locate(kubeconfig.KindContext))
+		err = fmt.Errorf("the kubeconfig cannot be used: %w", err)
+		return nil, cli.Hint(err, "mend context %q at %s", w.target.Name, w.target.Locate(kubeconfig.KindContext))
 	}
 	w.status("Connecting to " + api.Address())
-	if record(stepTCP, api.Address(), "connected", api.Connect(ctx)) && record(stepTLS, w.target.Address(), howTrusted(w.target), api.Verify(ctx)) {
+	if !record(stepTCP, api.Address(), "connected", api.Connect(ctx)) {
+		return done, nil
+	}
+	if record(stepTLS, w.target.Address(), howTrusted(w.target), api.Verify(ctx)) {
 		name, err := api.LogIn(ctx)
 		record(stepLogin, w.target.Context.AuthInfo, "known as "+cmp.Or(name, "a user"), err)
 	}

@@ -9,7 +9,9 @@ import (
 
 // Trace logs in to the route's bastion afresh, and reports each hop as it is reached. With
 // newLogin, the last hop does not use a ControlMaster, and nothing prompts. Close the router to end it.
-func (r *Router) Trace(ctx context.Context, route Bastion, newLogin bool, reached func(sshclient.Event)) (tunnel.DialFunc, error) {
+func (r *Router) Trace(
+	ctx context.Context, route Bastion, newLogin bool, reached func(sshclient.Event),
+) (tunnel.DialFunc, error) {
 	options := r.options
 	options.Report = func(event sshclient.Event) {
 		switch event.Kind {

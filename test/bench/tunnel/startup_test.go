@@ -18,7 +18,8 @@ const carefulScript = `ssh -f -N -M -S script.socket -o ExitOnForwardFailure=yes
 trap 'ssh -S script.socket -O exit bastion' EXIT
 kubectl --server "https://127.0.0.1:$1" get nodes`
 
-const persistConfig = `printf '%s\n' "ControlMaster auto" "ControlPersist 10m" "ControlPath $HOME/master.socket" >persist.config
+const persistConfig = `printf '%s\n' "ControlMaster auto" "ControlPersist 10m" \
+  "ControlPath $HOME/master.socket" >persist.config
 cat .ssh/config >>persist.config`
 
 func getNodes(u *user, rounds int) {
@@ -48,7 +49,8 @@ func getNodes(u *user, rounds int) {
 func savedBastions(u *user, rounds int) {
 	u.writeCrowded("unsaved", false)
 	u.writeCrowded("saved", true)
-	for name, command := range map[string][]string{"get": {"get", "nodes"}, "run": {"run", "--", "kubectl", "get", "nodes"}} {
+	commands := map[string][]string{"get": {"get", "nodes"}, "run": {"run", "--", "kubectl", "get", "nodes"}}
+	for name, command := range commands {
 		with := func(file string) func() float64 {
 			return u.timed(append([]string{"kubectl", "bastion", "--kubeconfig", file}, command...)...)
 		}

@@ -9,7 +9,9 @@ import (
 )
 
 func TestKeychainCountsOnlyOnMacOS(t *testing.T) {
-	for content, want := range map[string]bool{"Host *\n  usekeychain = yes": true, "# UseKeychain yes": false, "UseKeychain no": false} {
+	for content, want := range map[string]bool{
+		"Host *\n  usekeychain = yes": true, "# UseKeychain yes": false, "UseKeychain no": false,
+	} {
 		home := t.TempDir()
 		_ = os.Mkdir(filepath.Join(home, ".ssh"), 0o700)
 		if err := os.WriteFile(filepath.Join(home, ".ssh", "config"), []byte(content), 0o600); err != nil {

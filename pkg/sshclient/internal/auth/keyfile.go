@@ -88,7 +88,10 @@ func hasOtherCipher(content []byte) bool {
 		Cipher string
 		Rest   []byte `ssh:"rest"`
 	}
-	return isOpenSSH && ssh.Unmarshal(header, &start) == nil && start.Cipher != "aes256-ctr" && start.Cipher != "aes256-cbc"
+	if !isOpenSSH || ssh.Unmarshal(header, &start) != nil {
+		return false
+	}
+	return start.Cipher != "aes256-ctr" && start.Cipher != "aes256-cbc"
 }
 
 // readPublicKey gives nil for a file that holds none.

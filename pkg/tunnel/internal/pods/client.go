@@ -144,7 +144,8 @@ func (c *Client) connect(ctx context.Context, target Target) (*stream, error) {
 
 // open tries WebSocket and then SPDY, as kubectl does.
 func (c *Client) open(namespace string, to endpoint) (*stream, error) {
-	url := c.core.RESTClient().Post().Namespace(namespace).Resource("pods").Name(to.pod).SubResource("portforward").URL()
+	pod := c.core.RESTClient().Post().Namespace(namespace).Resource("pods").Name(to.pod)
+	url := pod.SubResource("portforward").URL()
 	transport, upgrader, err := spdy.RoundTripperFor(c.config)
 	if err != nil {
 		return nil, err

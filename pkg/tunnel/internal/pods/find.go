@@ -66,7 +66,8 @@ func (c *Client) find(ctx context.Context, target Target) (endpoint, error) {
 	}
 	pod := choose(list.Items)
 	if pod == nil {
-		return endpoint{}, fmt.Errorf("%w among the %d with %s in namespace %s", ErrNoPod, len(list.Items), selector, target.Namespace)
+		return endpoint{}, fmt.Errorf("%w among the %d with %s in namespace %s",
+			ErrNoPod, len(list.Items), selector, target.Namespace)
 	}
 	return endpointOf(pod, port)
 }
@@ -119,7 +120,8 @@ func serviceSelection(service *core.Service, wanted intstr.IntOrString) (string,
 		return "", wanted, fmt.Errorf("the Service %s has no selector, and so no pods", service.Name)
 	}
 	for _, port := range service.Spec.Ports {
-		if port.Protocol == core.ProtocolTCP && (wanted == intstr.FromString(port.Name) || wanted == intstr.FromInt32(port.Port)) {
+		isWanted := wanted == intstr.FromString(port.Name) || wanted == intstr.FromInt32(port.Port)
+		if port.Protocol == core.ProtocolTCP && isWanted {
 			return labels.Set(service.Spec.Selector).String(), port.TargetPort, nil
 		}
 	}
@@ -127,16 +129,18 @@ func serviceSelection(service *core.Service, wanted intstr.IntOrString) (string,
 }
 
 func isReady(pod *core.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(condition core.PodCondition) bool {
+	saysReady := func(condition core.PodCondition) bool {
 		return condition.Type == core.PodReady && condition.Status == core.ConditionTrue
-	})
+	}
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, saysReady)
 }
 
 func endpointOf(pod *core.Pod, wanted intstr.IntOrString) (endpoint, error) {
 	if wanted.Type == intstr.Int {
 		return endpoint{pod.Name, wanted.IntVal}, nil
 	}
-	for _, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) { // a sidecar is among the second
+	// A sidecar is among the init containers.
+	for _, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
 		for _, port := range container.Ports {
 			if port.Name == wanted.StrVal && port.Protocol == core.ProtocolTCP {
 				return endpoint{pod.Name, port.ContainerPort}, nil
