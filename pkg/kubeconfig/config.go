@@ -29,7 +29,7 @@ func Load(paths ...string) (*Config, error) {
 		if path == "" || slices.Contains(paths[:i], path) {
 			continue
 		}
-		content, err := readFile(path)
+		content, err := readSettled(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {

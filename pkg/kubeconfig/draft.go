@@ -55,7 +55,7 @@ func Open(paths ...string) (*Draft, error) {
 	d := new(Draft)
 	var seen []fs.FileInfo
 	for _, path := range paths {
-		content, err := readFile(path)
+		content, err := readSettled(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {

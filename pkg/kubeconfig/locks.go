@@ -17,8 +17,10 @@ type LockedError struct {
 
 func (e *LockedError) Error() string { return "another program holds " + e.Lock }
 
+const lockSuffix = ".lock"
+
 // locks are the lock files that this edit holds.
-type locks []string
+type locks []safefile.Lock
 
 // take first refuses a file that cannot be replaced, so that it leaves nothing beside one.
 func (l *locks) take(ctx context.Context, path string) error {
@@ -30,12 +32,13 @@ func (l *locks) take(ctx context.Context, path string) error {
 	}
 	// kubectl locks the name that it was given, which may be the link or its target.
 	for _, name := range []string{target, resolveFolder(path)} {
-		lock := name + ".lock"
-		if l.holds(lock) {
+		name += lockSuffix
+		if slices.ContainsFunc(*l, func(held safefile.Lock) bool { return held.Is(name) }) {
 			continue
 		}
-		if err := safefile.Lock(ctx, lock); errors.Is(err, fs.ErrExist) {
-			return &LockedError{lock}
+		lock, err := safefile.TakeLock(ctx, name)
+		if errors.Is(err, fs.ErrExist) {
+			return &LockedError{name}
 		} else if err != nil {
 			return err
 		}
@@ -44,17 +47,23 @@ func (l *locks) take(ctx context.Context, path string) error {
 	return nil
 }
 
-// holds goes by the file, since on macOS and Windows two spellings can name one.
-func (l *locks) holds(lock string) bool {
-	wanted, err := os.Stat(lock)
-	return err == nil && slices.ContainsFunc(*l, func(name string) bool {
-		held, err := os.Stat(name)
-		return err == nil && os.SameFile(held, wanted)
-	})
-}
-
 func (l *locks) release() {
 	for _, lock := range *l {
-		_ = os.Remove(lock)
+		lock.Release()
 	}
+}
+
+// readSettled does not take a file for empty while kubectl, which truncates it first, is writing it.
+func readSettled(path string) ([]byte, error) {
+	content, err := readFile(path)
+	if err != nil || len(content) > 0 {
+		return content, err
+	}
+	// A pipe can be read only once.
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return content, nil
+	}
+	safefile.AwaitUnlock(path + lockSuffix)
+	return readFile(path)
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"testing/synctest"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
@@ -71,4 +72,23 @@ func TestInterruptedWaitForALockIsNotBlamedOnItsHolder(t *testing.T) {
 	if _, err := SetBastion(ctx, path, "prod", "gate", ""); !errors.Is(err, context.Canceled) || !exists(path+".lock") {
 		t.Errorf("got %v", err)
 	}
+}
+
+// The bubble's clock stands still while the writer runs, so Load is sure to have met the empty file.
+func TestFileThatKubectlIsWritingIsNotTakenForEmpty(t *testing.T) {
+	path := newFile(t, "")
+	must(t, os.WriteFile(path+".lock", nil, 0o600))
+	synctest.Test(t, func(t *testing.T) {
+		loaded := make(chan *Config, 1)
+		go func() {
+			config, _ := Load(path)
+			loaded <- config
+		}()
+		synctest.Wait()
+		must(t, os.WriteFile(path, []byte(plain), 0o600))
+		must(t, os.Remove(path+".lock"))
+		if config := <-loaded; config == nil || len(config.Clusters()) == 0 {
+			t.Error("the file's cluster was not read")
+		}
+	})
 }

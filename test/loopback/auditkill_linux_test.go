@@ -72,7 +72,7 @@ func TestKillDuringTheWriteLeavesTheOldFileOrTheNew(t *testing.T) {
 			expect.OK(t, u.sh("test -e .kube/config.lock; test "+test.reached))
 			expect.Equal(t, u.read(homeConfig), test.leaves)
 
-			expect.OK(t, u.sh("rm .kube/config.lock; kubectl kubeconfig-audit prune --yes --timeout=1m"))
+			expect.OK(t, u.sh("kubectl kubeconfig-audit prune --yes --timeout=1m"))
 			expect.Equal(t, u.read(homeConfig), after)
 			expect.Equal(t, expect.OK(t, u.sh("ls -A .kube")), "config")
 			expect.OK(t, u.audit("undo", "--yes"))

@@ -26,21 +26,6 @@ func retry(ctx context.Context, passes func(error) bool, try func() error) (err 
 	return err
 }
 
-// Lock makes a lock file, as client-go does. The error is fs.ErrExist while another holds it.
-func Lock(ctx context.Context, name string) error {
-	err := retry(ctx, func(err error) bool { return errors.Is(err, fs.ErrExist) || isBusy(err) }, func() error {
-		file, err := os.OpenFile(name, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-		if err == nil {
-			_ = file.Close()
-		}
-		return err
-	})
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
-}
-
 // rename waits for a reader or a virus scanner, whose open file is enough to stop it on Windows.
 func rename(from, to string) error {
 	return retry(context.Background(), isBusy, func() error { return os.Rename(from, to) })
