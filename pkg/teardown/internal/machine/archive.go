@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// pieceSize is how much of a file one call reads, so that memory and deadlines do not depend on its size.
-	pieceSize = 2 << 20
+	// pieceSize is how much of a file one call carries, so that memory and deadlines do not depend on its size.
+	pieceSize = 1 << 20
 	// kubeadmBackups holds whole copies of etcd's data.
 	kubeadmBackups = "/etc/kubernetes/tmp"
 )
