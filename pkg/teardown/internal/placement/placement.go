@@ -102,12 +102,13 @@ func seat(pod *corev1.Pod, nodes []*corev1.Node, free []amounts) (obstacles map[
 func refusal(pod *corev1.Pod, affinity nodeaffinity.RequiredNodeAffinity, node *corev1.Node) string {
 	taints := node.Spec.Taints
 	if node.Spec.Unschedulable {
-		taints = append(slices.Clone(taints), corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
+		taints = append(slices.Clone(taints), *cordonTaint())
 	}
-	taint, untolerated := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), taints, pod.Spec.Tolerations, func(taint *corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule
-	}, true)
-	switch matches, _ := affinity.Match(node); {
+	isBinding := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+	taint, untolerated := scheduling.FindMatchingUntoleratedTaint(
+		logr.Discard(), taints, pod.Spec.Tolerations, isBinding, true)
+	matches, _ := affinity.Match(node)
+	switch {
 	case !drain.IsReady(node):
 		return "not Ready"
 	case untolerated && taint.Key == corev1.TaintNodeUnschedulable:
@@ -148,6 +149,9 @@ func Reaches(node *corev1.Node, volume *corev1.PersistentVolume) bool {
 
 // ToleratesCordon says that a pod with these tolerations can be scheduled to a cordoned node.
 func ToleratesCordon(tolerations []corev1.Toleration) bool {
-	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
-	return scheduling.TolerationsTolerateTaint(logr.Discard(), tolerations, &cordon, false)
+	return scheduling.TolerationsTolerateTaint(logr.Discard(), tolerations, cordonTaint(), false)
+}
+
+func cordonTaint() *corev1.Taint {
+	return &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 }

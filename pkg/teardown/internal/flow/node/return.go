@@ -52,8 +52,9 @@ func (r *rotation) runCommand(
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
 		for await.Sleep(watching, namesakeGap) == nil {
-			if returned, _ := r.namesake(watching, turn); returned != nil {
-				_ = r.restore(watching, turn, returned, outcome) // await-node does it again, and reports a failure
+			namesake, err := r.latest.api.Client.CoreV1().Nodes().Get(watching, turn.Node, metav1.GetOptions{})
+			if err == nil && string(namesake.UID) != turn.NodeUID {
+				_ = r.restore(watching, turn, namesake, outcome) // await-node does it again, and reports a failure
 				return
 			}
 		}
@@ -82,18 +83,6 @@ func (r *rotation) newNodes(ctx context.Context, turn *journal.Turn) ([]inventor
 // isSuccessor says that a command for the turn's name and address would act on this new Node.
 func isSuccessor(n inventory.Node, turn *journal.Turn) bool {
 	return n.Name == turn.Node || turn.Address != "" && n.InternalIP() == turn.Address
-}
-
-// namesake gives the new Node of the turn's name, or nil.
-func (r *rotation) namesake(ctx context.Context, turn *journal.Turn) (*corev1.Node, error) {
-	node, err := r.latest.api.Client.CoreV1().Nodes().Get(ctx, turn.Node, metav1.GetOptions{})
-	if err == nil && string(node.UID) != turn.NodeUID {
-		return node, nil
-	}
-	if apierrors.IsNotFound(err) {
-		err = nil
-	}
-	return nil, err
 }
 
 func (r *rotation) restore(ctx context.Context, turn *journal.Turn, node *corev1.Node, outcome *model.Outcome) error {
