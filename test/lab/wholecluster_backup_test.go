@@ -119,7 +119,15 @@ func TestRestoreBringsBackALargeBackupWithItsEncryptedSecret(t *testing.T) {
 	expectReadyAgain(t, "cp1")
 	expect.OK(t, teardown(t, "node", "node1", "--yes", "--allow", "no-capacity"))
 
-	t.Log("the machine alone, once its cluster is silent")
+	if isFull() {
+		restoreTheMachineAlone(t, id)
+		return
+	}
+	expect.OK(t, teardown(t, "cluster", "--confirm", id), "✓ cp1 is torn down")
+}
+
+// restoreTheMachineAlone repeats the restore from the archive of `host --backup`, and leaves cp1 clean.
+func restoreTheMachineAlone(t *testing.T, id string) {
 	on(t, "cp1", "sed -i 's/:6443/:1/' /etc/kubernetes/kubelet.conf")
 	expect.Error(t, teardown(t, "host", "cp1", "--yes"), 3, "cluster-alive: cp1 is the node cp1 of the cluster at https://api.lab.internal:6443", "teardown node")
 	pin := on(t, "cp1", "kubeadm token create --print-join-command --ttl 1m; sed -i 's/:6443/:1/' /etc/kubernetes/admin.conf")

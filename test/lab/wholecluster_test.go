@@ -157,6 +157,7 @@ func TestClusterTeardownResumesAfterAKillAtEveryStepEvenWithoutTheAPI(t *testing
 const quickly = "--ssh-timeout=5s"
 
 func TestRecordNeverAppliesToANewClusterOnTheSameMachines(t *testing.T) {
+	onlyInFull(t, "it builds two more clusters")
 	takesTheClusterApart(t)
 	old := clusterID(t)
 	expect.OK(t, lab.Do(t.Context(), "stop", "node2"))
@@ -192,6 +193,7 @@ func TestRecordNeverAppliesToANewClusterOnTheSameMachines(t *testing.T) {
 }
 
 func TestExternalEtcdIsLeftAlone(t *testing.T) {
+	onlyInFull(t, "it builds one more cluster of two control planes")
 	withCleanMachines(t)
 	removeHosts(t, "cp3")
 	expect.OK(t, lab.DoWith(t.Context(), "LAB_EXTERNAL_ETCD=cp3", "create"))

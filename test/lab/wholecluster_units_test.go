@@ -62,7 +62,13 @@ func TestHardWayClusterIsTornDownAndBuiltAgain(t *testing.T) {
 	expectClean(t, "cp2")
 	expect.Equal(t, on(t, "cp1", "cd /etc/etcd; etcdctl --cacert ca.crt --cert kube-api-server.crt --key kube-api-server.key member list | cut -d, -f3"), "cp1")
 
-	t.Log("a backup, and its restore")
+	if isFull() {
+		restoreTheHardWay(t)
+	}
+}
+
+// restoreTheHardWay repeats, for plain units, what the restore's own test proves for kubeadm.
+func restoreTheHardWay(t *testing.T) {
 	useCluster(t)
 	tearDown := func() {
 		expect.OK(t, teardown(t, "cluster", "--confirm", clusterID(t), "--ssh-host", "cp1", "--keep-kubeconfig"))
@@ -74,8 +80,6 @@ func TestHardWayClusterIsTornDownAndBuiltAgain(t *testing.T) {
 	expect.Contains(t, onWorkstation(t, "cat .kube/config"), "client-key-data")
 	restoreThroughKills(t, backup)
 	expectUsableAgain(t, "hard-way-join")
-	if isFull() {
-		tearDown()
-		restoreByHand(t, backup, readManual(t).unpackUnits)
-	}
+	tearDown()
+	restoreByHand(t, backup, readManual(t).unpackUnits)
 }
