@@ -74,9 +74,9 @@ func TestKillDuringTheWriteLeavesTheOldFileOrTheNew(t *testing.T) {
 
 			expect.OK(t, u.sh("kubectl kubeconfig-audit prune --yes --timeout=1m"))
 			expect.Equal(t, u.read(homeConfig), after)
-			expect.Equal(t, expect.OK(t, u.sh("ls -A .kube")), "config")
 			expect.OK(t, u.audit("undo", "--yes"))
 			expect.Equal(t, u.read(homeConfig), before)
+			expect.Equal(t, expect.OK(t, u.sh("ls -A .kube")), "config")
 		})
 	}
 }
