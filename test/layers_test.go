@@ -24,7 +24,7 @@ var layers = map[string][][]string{
 		{"survey"},
 		{"discover", "gather", "diagnose"},
 		{"mend", "csr"},
-		{"evidence", "model", "credplugin", "identity", "installer"},
+		{"evidence", "model", "identity", "installer"},
 	},
 	"pkg/teardown": {
 		{"flow/node", "flow/cluster", "flow/host", "flow/restore"},

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-belay/belay/pkg/internal/certs"
+	"github.com/kubectl-belay/belay/pkg/internal/credplugin"
 	"github.com/kubectl-belay/belay/pkg/internal/kubeapi"
 	"github.com/kubectl-belay/belay/pkg/internal/probe"
 	"github.com/kubectl-belay/belay/pkg/internal/tlsfault"
@@ -131,16 +132,13 @@ func isAboutOurCertificate(err error) bool {
 
 // LogIn gives the name that the server knows the user by, or "" where it is too old to say.
 func (c *APICheck) LogIn(ctx context.Context) (string, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	server := probe.Server{URL: c.server.URL, Config: rest.CopyConfig(c.server.Config)}
-	// Innermost, so that the clock starts only once a credential plugin has finished with the user.
-	server.Config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripFunc(func(request *http.Request) (*http.Response, error) {
-			time.AfterFunc(c.limit, func() { cancel(c.silence()) })
-			return next.RoundTrip(request)
-		})
-	})
+	config, err := credplugin.LogIn(ctx, c.server.Config)
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, c.limit, c.silence())
+	defer cancel()
+	server := probe.Server{URL: c.server.URL, Config: config}
 	reply, err := server.LogIn(ctx)
 	refused := reply.Code == http.StatusUnauthorized || reply.Code == http.StatusForbidden
 	switch {
@@ -156,7 +154,3 @@ func (c *APICheck) LogIn(ctx context.Context) (string, error) {
 }
 
 func (c *APICheck) silence() error { return fmt.Errorf("no answer within %s", c.limit) }
-
-type roundTripFunc func(*http.Request) (*http.Response, error)
-
-func (f roundTripFunc) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }

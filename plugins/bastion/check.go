@@ -52,6 +52,9 @@ func (p *plugin) check(ctx context.Context, output cli.Output) error {
 	if err != nil {
 		return err
 	}
+	if err := p.kube.ApplyPluginPolicy(target); err != nil {
+		return err
+	}
 	way, err := router.Resolve(target)
 	if err != nil {
 		return err

@@ -72,6 +72,12 @@ func (p *plugin) planSelected(router *route.Router, options tunnel.Options) (*pl
 	if err != nil {
 		return nil, err
 	}
+	// For a forward to a pod, this process logs in to the cluster itself.
+	if slices.ContainsFunc(options.Forwards, func(f tunnel.Forward) bool { return !f.ToHost() }) {
+		if err := p.kube.ApplyPluginPolicy(target); err != nil {
+			return nil, err
+		}
+	}
 	way, err := router.Resolve(target)
 	if err != nil {
 		return nil, err

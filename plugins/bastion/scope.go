@@ -92,7 +92,7 @@ func explainOpen(err error) error {
 		return cli.Hint(err, "leave out --flatten, or move the user to an exec credential plugin")
 	case errors.Is(err, tunnel.ErrNoFolder):
 		return cli.Hint(err, "set XDG_STATE_HOME or TMPDIR to a folder of your own")
-	case !isTarget:
+	case !isTarget, !isSSH && cli.HintOf(err) != "":
 		return err
 	case errors.Is(err, tunnel.ErrLocalPort):
 		return cli.Hint(err, "choose another port, or write NAME=TARGET:PORT and read a free one from $NAME_PORT")

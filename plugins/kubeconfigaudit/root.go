@@ -32,7 +32,6 @@ type plugin struct {
 	timeout    cli.Timeout
 	warnWithin length
 	runPlugins bool
-	kuberc     string
 
 	output  cli.Output
 	failOn  threshold
@@ -115,7 +114,7 @@ func (p *plugin) addNoticeFlag(flags *pflag.FlagSet) {
 func (p *plugin) addLiveFlags(flags *pflag.FlagSet, finalHop string) {
 	flags.Var(&p.timeout, "timeout", "The time that each server, and each credential plugin, gets to answer")
 	flags.BoolVar(&p.runPlugins, "exec-credentials", false, "Run the credential plugins that your kuberc allows")
-	flags.StringVar(&p.kuberc, "kuberc", "", "A kuberc `FILE` in place of yours")
+	p.kube.AddKubercTo(flags)
 	p.route.AddTo(flags, finalHop)
 	p.kube.AddTo(flags)
 	kubeflags.Show(flags, "context", "Only the context `NAME`")

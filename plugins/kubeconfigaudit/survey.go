@@ -42,9 +42,13 @@ func (p *plugin) prepare(final route.FinalHop) (*survey, error) {
 		Progress: func(done, total int) { p.Err.Status(fmt.Sprintf("Checked %d of %d contexts", done, total)) },
 	}}
 	if p.runPlugins {
-		s.options.Plugins, err = pluginPolicy(p.kuberc)
+		policy, err := p.kube.PluginPolicy()
+		if err != nil {
+			return s, cli.Hint(err, "mend that file, or drop --exec-credentials")
+		}
+		s.options.Plugins = &policy
 	}
-	return s, err
+	return s, nil
 }
 
 // begin reads the files. The caller closes the router.

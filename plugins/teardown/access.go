@@ -12,18 +12,21 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 	"github.com/kubectl-belay/belay/pkg/sshclient"
 	"github.com/kubectl-belay/belay/pkg/teardown"
 	"github.com/kubectl-belay/belay/plugins/internal/cli"
 	"github.com/kubectl-belay/belay/plugins/internal/console"
+	"github.com/kubectl-belay/belay/plugins/internal/kubeflags"
 	"github.com/kubectl-belay/belay/plugins/internal/route"
 )
 
 // access reaches one cluster and its machines.
 type access struct {
 	console *console.Console
+	kube    *kubeflags.Flags
 	router  *route.Router
 	route   route.Bastion
 	final   route.FinalHop
@@ -36,7 +39,7 @@ type access struct {
 
 func (p *plugin) newAccess(final route.FinalHop) (*access, error) {
 	router, err := route.NewRouter(&p.route, final, p.Console)
-	return &access{console: p.Console, router: router, final: final, trace: p.trace}, err
+	return &access{console: p.Console, kube: p.kube, router: router, final: final, trace: p.trace}, err
 }
 
 // toMachines reaches those that dests names there, and the others as their Nodes say.
@@ -89,6 +92,9 @@ func (a *access) wayTo(dest sshclient.Route) teardown.Way {
 }
 
 func (a *access) connectAPI(ctx context.Context, target *kubeconfig.Target) (*rest.Config, error) {
+	if err := a.kube.ApplyPluginPolicy(target); err != nil {
+		return nil, cli.Usage(err)
+	}
 	config, err := target.RESTConfig()
 	if err != nil {
 		return nil, cli.Hint(cli.Usage(err), "kubectl kubeconfig-audit names the cause")
@@ -103,6 +109,23 @@ func (a *access) connectAPI(ctx context.Context, target *kubeconfig.Target) (*re
 		config.Dial, config.Proxy = dial, http.ProxyURL(nil)
 	}
 	return config, err
+}
+
+// showLooking leaves the line free where a credential plugin may print a prompt on it.
+func (p *plugin) showLooking(access teardown.Access, status string) {
+	if access.Config == nil || access.Config.ExecProvider == nil {
+		p.Err.Status(status)
+	}
+}
+
+// pluginPolicy is for the contexts that are asked on the side. A kuberc that cannot be read does not stop the
+// command for their sake, but lets none of their plugins run.
+func (a *access) pluginPolicy() clientcmdapi.PluginPolicy {
+	policy, err := a.kube.PluginPolicy()
+	if err != nil {
+		a.console.Err.Warning("%s; no credential plugin will run", err)
+	}
+	return policy
 }
 
 func (a *access) explainAPI(target *kubeconfig.Target, err error) error {

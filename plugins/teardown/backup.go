@@ -64,7 +64,7 @@ func (p *plugin) runBackup(command *cobra.Command, dir string, sshHosts []string
 	}
 
 	started := time.Now()
-	p.Err.Status("Looking at the cluster and its control planes")
+	p.showLooking(request.Access, "Looking at the cluster and its control planes")
 	facts, err := teardown.InspectBackup(ctx, request)
 	if err != nil {
 		return way.completeError(access.explainAPI(target, err))

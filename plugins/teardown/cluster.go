@@ -87,10 +87,11 @@ func (p *plugin) runCluster(command *cobra.Command, o *clusterOptions) error {
 	}
 	if !o.keepKubeconfig {
 		request.Local = teardown.Local{Kubeconfigs: p.kube.Files(), InstallDir: o.installDir, RouteOf: access.routesBeside(target)}
+		request.Local.Plugins = access.pluginPolicy()
 	}
 
 	started := time.Now()
-	p.Err.Status("Looking at the cluster and the machines")
+	p.showLooking(request.Access, "Looking at the cluster and the machines")
 	facts, err := teardown.InspectCluster(ctx, request)
 	local, isLocal := errors.AsType[*teardown.LocalError](err)
 	switch {

@@ -38,6 +38,7 @@ func (p *plugin) addAccessFlags(command *cobra.Command) {
 	p.output.AddTo(command.Flags())
 	p.route.AddTo(command.Flags(), "the machine")
 	p.kube.AddTo(command.Flags())
+	p.kube.AddKubercTo(command.Flags())
 }
 
 // machineOptions are those of the commands that take several machines.

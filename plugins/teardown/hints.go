@@ -25,6 +25,8 @@ type way struct {
 	login          []kubeflags.Given
 	loginIsBastion bool
 	hasBastion     bool
+	// kuberc is for the commands of teardown and the audit.
+	kuberc []kubeflags.Given
 }
 
 func (p *plugin) wayOf(command *cobra.Command, a *access) way {
@@ -42,6 +44,7 @@ func (p *plugin) wayOf(command *cobra.Command, a *access) way {
 		ssh:     given("via", "ssh-config", "ssh-known-hosts"),
 		login:   given("ssh-user", "ssh-identity"), loginIsBastion: a.final == route.FinalIsBastion,
 		hasBastion: len(a.route.Via) > 0,
+		kuberc:     given("kuberc"),
 	}
 }
 
@@ -87,7 +90,7 @@ func (w way) complete(hint string) string {
 			return w.kubectlPrefix() + "get "
 		}
 		reachesNoMachine := strings.HasSuffix(command, "--skip-host") || strings.HasSuffix(command, "audit")
-		return command + spell(hint, w.cluster, w.ssh, w.loginFor(reachesNoMachine))
+		return command + spell(hint, w.cluster, w.ssh, w.loginFor(reachesNoMachine), w.kuberc)
 	})
 }
 

@@ -69,6 +69,7 @@ func (p *plugin) runHost(command *cobra.Command, o *hostOptions, dest string) er
 	request := teardown.HostRequest{
 		Way: way, BackupDir: string(p.backup), Allow: codes, Reboot: o.reboot,
 		Contexts: p.allContexts(selected), Current: selected, RouteOf: access.routesBeside(selected),
+		Plugins: access.pluginPolicy(),
 	}
 
 	started := time.Now()

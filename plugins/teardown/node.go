@@ -124,7 +124,7 @@ func (p *plugin) runNode(command *cobra.Command, o *nodeOptions, names []string)
 	}
 
 	started := time.Now()
-	p.Err.Status("Looking at the cluster and the machines")
+	p.showLooking(request.Access, "Looking at the cluster and the machines")
 	facts, err := teardown.Inspect(ctx, request)
 	if err != nil {
 		return way.completeError(access.explainAPI(target, err))

@@ -57,7 +57,7 @@ func (p *plugin) runVerify(command *cobra.Command, dests []string) error {
 	}
 	defer access.router.Close()
 	selected, _ := p.kube.Select() // reachMachines has judged its error
-	request := teardown.HostRequest{Current: selected, RouteOf: access.routesBeside(selected)}
+	request := teardown.HostRequest{Current: selected, RouteOf: access.routesBeside(selected), Plugins: access.pluginPolicy()}
 	verdicts, err := verifyAll(command.Context(), request, ways)
 	if err != nil {
 		return err

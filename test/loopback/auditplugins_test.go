@@ -57,7 +57,7 @@ func TestCredentialPluginThatPrintsWithoutEndIsStopped(t *testing.T) {
 func TestCredentialPluginRunsOnlyAsKubercAllowsAndForAVerifiedServer(t *testing.T) {
 	u := newAuditor(t)
 	u.writeCredential("token", execVersion, map[string]string{"token": apiserver.AdminToken})
-	const script, head = "touch ran; cat token", "apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\ncredentialPluginPolicy: "
+	const script, head = "touch ran; cat token", kubercHead
 	ran := func() bool { return u.sh("rm ran").Code == 0 }
 	u.write(homeConfig, withPlugin(adminKubeconfig(), script))
 	for policy, allowed := range map[string]bool{

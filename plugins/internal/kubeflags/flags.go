@@ -22,6 +22,7 @@ type Flags struct {
 	set *pflag.FlagSet
 	// commands hold copies of the flags, so that each has its own help. The values are shared.
 	commands []*pflag.FlagSet
+	kuberc   string
 }
 
 // New gives flags that several commands can share.

@@ -13,10 +13,10 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/kubectl-belay/belay/pkg/audit/internal/credplugin"
 	"github.com/kubectl-belay/belay/pkg/audit/internal/evidence"
 	"github.com/kubectl-belay/belay/pkg/audit/internal/model"
 	"github.com/kubectl-belay/belay/pkg/internal/certs"
+	"github.com/kubectl-belay/belay/pkg/internal/credplugin"
 	"github.com/kubectl-belay/belay/pkg/internal/namedfile"
 	"github.com/kubectl-belay/belay/pkg/internal/probe"
 	"github.com/kubectl-belay/belay/pkg/internal/tlsfault"

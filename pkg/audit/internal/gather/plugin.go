@@ -7,9 +7,9 @@ import (
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubectl-belay/belay/pkg/audit/internal/credplugin"
 	"github.com/kubectl-belay/belay/pkg/audit/internal/evidence"
 	"github.com/kubectl-belay/belay/pkg/audit/internal/identity"
+	"github.com/kubectl-belay/belay/pkg/internal/credplugin"
 )
 
 // goOn is the outcome of a step that has not ended the talk.

@@ -13,6 +13,8 @@ import (
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/client-go/transport/spdy"
 	streamingspdy "k8s.io/streaming/pkg/httpstream/spdy"
+
+	"github.com/kubectl-belay/belay/pkg/internal/credplugin"
 )
 
 // InPod runs the etcdctl of an etcd pod's image, which has no shell. It is safe for concurrent use.
@@ -20,7 +22,7 @@ func InPod(config *rest.Config, core corev1client.CoreV1Interface, pod *corev1.P
 	return func(ctx context.Context, args []string) (string, error) {
 		options := &corev1.PodExecOptions{Container: pod.Spec.Containers[0].Name, Command: append([]string{"etcdctl"}, args...), Stdout: true, Stderr: true}
 		url := core.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("exec").VersionedParams(options, scheme.ParameterCodec).URL()
-		transport, upgrader, err := upgradeFor(config)
+		transport, upgrader, err := upgradeFor(ctx, config)
 		if err != nil {
 			return "", err
 		}
@@ -49,7 +51,11 @@ func InPod(config *rest.Config, core corev1client.CoreV1Interface, pod *corev1.P
 }
 
 // upgradeFor is client-go's, which would ignore the configuration's Dial and so go round the bastion.
-func upgradeFor(config *rest.Config) (http.RoundTripper, spdy.Upgrader, error) {
+func upgradeFor(ctx context.Context, config *rest.Config) (http.RoundTripper, spdy.Upgrader, error) {
+	config, err := credplugin.LogIn(ctx, config)
+	if err != nil {
+		return nil, nil, err
+	}
 	if config.Dial == nil {
 		return spdy.RoundTripperFor(config)
 	}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-belay/belay/pkg/internal/certs"
+	"github.com/kubectl-belay/belay/pkg/internal/credplugin"
 	"github.com/kubectl-belay/belay/pkg/internal/kubeapi"
 	"github.com/kubectl-belay/belay/pkg/internal/namedfile"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/journal"
@@ -44,8 +45,22 @@ func New(from *rest.Config) (API, error) {
 	config.QPS = -1
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.WarningHandler = rest.NoWarnings{}
-	client, err := kubernetes.NewForConfig(config)
+	web, err := credplugin.HTTPClient(config)
+	if err != nil {
+		return API{Config: config}, err
+	}
+	client, err := kubernetes.NewForConfigAndClient(config, web)
 	return API{config, client}, err
+}
+
+// LogIn is New for the user's own context. It runs any credential plugin now, so that the time that a person
+// takes counts against no request.
+func LogIn(ctx context.Context, config *rest.Config) (API, error) {
+	_, err := credplugin.LogIn(ctx, config)
+	if err != nil {
+		return API{Config: config}, err
+	}
+	return New(config)
 }
 
 // UID is kube-system's, since every kubeadm cluster has the same name.
@@ -96,9 +111,10 @@ func First[T any](ctx context.Context, tries ...func(context.Context) (T, error)
 	return last.value, last.err
 }
 
-// IsSilence is true of any failure but a working API server's refusal.
+// IsSilence is true of any failure but a working API server's refusal, or that of the user's own kuberc.
 func IsSilence(err error) bool {
-	return err != nil && !apierrors.IsUnauthorized(err) && !apierrors.IsForbidden(err)
+	isRefusal := apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) || errors.Is(err, credplugin.ErrDenied)
+	return err != nil && !isRefusal
 }
 
 // TrustedBy gives the CAs that a configuration names.

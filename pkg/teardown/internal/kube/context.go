@@ -17,7 +17,7 @@ func TrustsOf(target *kubeconfig.Target) []certs.Pin {
 
 // OfContext leads where a context does, through its bastion's dialer unless that is nil. The user did not
 // choose the context, so its credential plugin may not prompt.
-func OfContext(target *kubeconfig.Target, dial model.DialFunc) (API, error) {
+func OfContext(target *kubeconfig.Target, dial model.DialFunc, plugins clientcmdapi.PluginPolicy) (API, error) {
 	config, err := target.RESTConfig()
 	if err != nil {
 		return API{}, err
@@ -28,6 +28,7 @@ func OfContext(target *kubeconfig.Target, dial model.DialFunc) (API, error) {
 	if config.ExecProvider != nil {
 		config.ExecProvider = config.ExecProvider.DeepCopy()
 		config.ExecProvider.InteractiveMode = clientcmdapi.NeverExecInteractiveMode
+		config.ExecProvider.PluginPolicy = plugins
 	}
 	return New(config)
 }

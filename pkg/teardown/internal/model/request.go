@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"k8s.io/apimachinery/pkg/labels"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 )
@@ -86,6 +87,8 @@ type HostRequest struct {
 	Current *kubeconfig.Target
 	// RouteOf is as in Local. It is needed only with Contexts or Current.
 	RouteOf func(*kubeconfig.Target) (bastion string, dial DialFunc, err error)
+	// Plugins is as in Local.
+	Plugins clientcmdapi.PluginPolicy
 }
 
 // Local says where the workstation keeps a cluster's credentials.
@@ -97,6 +100,8 @@ type Local struct {
 	// RouteOf gives a context's bastion, in the words of Access.Bastion, and its dialer.
 	// Both are zero for a direct one.
 	RouteOf func(*kubeconfig.Target) (bastion string, dial DialFunc, err error)
+	// Plugins says which of the contexts' credential plugins may run. The zero value allows all.
+	Plugins clientcmdapi.PluginPolicy
 }
 
 // Credential is an entry of a kubeconfig, or an installer's auth folder.

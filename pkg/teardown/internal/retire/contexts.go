@@ -109,7 +109,7 @@ func ask(ctx context.Context, local model.Local, cluster Cluster, ours *rest.Con
 	if noProxy && samePath && bastion == cluster.Server.Bastion && target.Address() == cluster.Server.Address {
 		return ""
 	}
-	api, err := kube.OfContext(target, dial)
+	api, err := kube.OfContext(target, dial, local.Plugins)
 	if err != nil {
 		return cannotAsk
 	}

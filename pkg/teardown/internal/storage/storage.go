@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/kubectl-belay/belay/pkg/internal/credplugin"
 	"github.com/kubectl-belay/belay/pkg/internal/kubeapi"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/drain"
 )
@@ -54,7 +55,11 @@ func Read(ctx context.Context, config *rest.Config, client kubernetes.Interface)
 }
 
 func (f *Facts) readReplicas(ctx context.Context, config *rest.Config, client kubernetes.Interface) error {
-	objects, err := dynamic.NewForConfig(config)
+	web, err := credplugin.HTTPClient(config)
+	if err != nil {
+		return err
+	}
+	objects, err := dynamic.NewForConfigAndClient(config, web)
 	if err != nil {
 		return err
 	}

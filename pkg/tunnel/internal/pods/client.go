@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/transport/spdy"
 	"k8s.io/streaming/pkg/httpstream"
+
+	"github.com/kubectl-belay/belay/pkg/internal/credplugin"
 )
 
 const (
@@ -38,7 +40,7 @@ type Client struct {
 func NewClient(config *rest.Config) (*Client, error) {
 	c := &Client{config: rest.CopyConfig(config)}
 	c.config.QPS, c.config.WarningHandler = -1, rest.NoWarnings{}
-	shared, err := rest.HTTPClientFor(c.config)
+	shared, err := credplugin.HTTPClient(c.config)
 	if err != nil {
 		return nil, err
 	}
@@ -52,6 +54,9 @@ func NewClient(config *rest.Config) (*Client, error) {
 
 // Probe makes one connection, and does not wait for a pod to become Ready.
 func (c *Client) Probe(ctx context.Context, target Target) error {
+	if err := c.logIn(ctx); err != nil {
+		return err
+	}
 	bounded, cancel := context.WithTimeoutCause(ctx, dialTimeout, errSlow)
 	defer cancel()
 	conn, err := c.connect(bounded, target)
@@ -60,6 +65,12 @@ func (c *Client) Probe(ctx context.Context, target Target) error {
 	}
 	defer conn.Close()
 	return awaitRefusal(ctx, conn)
+}
+
+// logIn comes before dialTimeout starts, since a credential plugin may wait for a person.
+func (c *Client) logIn(ctx context.Context) error {
+	_, err := credplugin.LogIn(ctx, c.config)
+	return err
 }
 
 func awaitRefusal(ctx context.Context, conn io.Reader) error {
@@ -84,6 +95,9 @@ func awaitRefusal(ctx context.Context, conn io.Reader) error {
 // Dial waits for a pod if there is none. Each connection has a session of its own, so neither an
 // error nor a slow reader on one can touch another.
 func (c *Client) Dial(ctx context.Context, target Target) (io.ReadWriteCloser, error) {
+	if err := c.logIn(ctx); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, dialTimeout, errSlow)
 	defer cancel()
 	var waitingFor error
@@ -119,7 +133,7 @@ func (c *Client) connect(ctx context.Context, target Target) (*stream, error) {
 	// client-go's dialers take no context.
 	done := make(chan outcome)
 	go func() {
-		conn, err := c.open(target.Namespace, found)
+		conn, err := c.open(ctx, target.Namespace, found)
 		select {
 		case done <- outcome{conn, err}:
 		case <-ctx.Done():
@@ -143,14 +157,18 @@ func (c *Client) connect(ctx context.Context, target Target) (*stream, error) {
 }
 
 // open tries WebSocket and then SPDY, as kubectl does.
-func (c *Client) open(namespace string, to endpoint) (*stream, error) {
-	pod := c.core.RESTClient().Post().Namespace(namespace).Resource("pods").Name(to.pod)
-	url := pod.SubResource("portforward").URL()
-	transport, upgrader, err := spdy.RoundTripperFor(c.config)
+func (c *Client) open(ctx context.Context, namespace string, to endpoint) (*stream, error) {
+	config, err := credplugin.LogIn(ctx, c.config)
 	if err != nil {
 		return nil, err
 	}
-	webSocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(url, c.config)
+	pod := c.core.RESTClient().Post().Namespace(namespace).Resource("pods").Name(to.pod)
+	url := pod.SubResource("portforward").URL()
+	transport, upgrader, err := spdy.RoundTripperFor(config)
+	if err != nil {
+		return nil, err
+	}
+	webSocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(url, config)
 	if err != nil {
 		return nil, err
 	}

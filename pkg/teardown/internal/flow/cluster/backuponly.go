@@ -46,7 +46,7 @@ func InspectBackup(ctx context.Context, request model.ClusterRequest, logins *wi
 }
 
 func (f backupFlow) readCluster(ctx context.Context) (err error) {
-	f.api, err = kube.New(f.request.Config)
+	f.api, err = kube.LogIn(ctx, f.request.Config)
 	if err != nil {
 		return err
 	}

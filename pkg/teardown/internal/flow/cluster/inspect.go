@@ -143,7 +143,7 @@ func (f *Flow) readAPIOrRecord(ctx context.Context, asksAPI bool) error {
 }
 
 func (f *Flow) readAPI(ctx context.Context, mayBeGone bool) (err error) {
-	f.api, err = kube.New(f.request.Config)
+	f.api, err = kube.LogIn(ctx, f.request.Config)
 	if err != nil {
 		return err
 	}

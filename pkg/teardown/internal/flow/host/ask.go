@@ -94,7 +94,7 @@ func (f *Flow) askWithContext(ctx context.Context, target *kubeconfig.Target, kn
 	if err != nil {
 		return known
 	}
-	own, err := kube.OfContext(target, dial)
+	own, err := kube.OfContext(target, dial, f.request.Plugins)
 	if err != nil {
 		return known
 	}

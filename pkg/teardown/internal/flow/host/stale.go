@@ -26,7 +26,7 @@ func findStaleMember(ctx context.Context, request model.HostRequest, m inventory
 		if err != nil {
 			return nil, err
 		}
-		api, err := kube.OfContext(request.Current, dial)
+		api, err := kube.OfContext(request.Current, dial, request.Plugins)
 		if err != nil {
 			return nil, err
 		}

@@ -109,7 +109,7 @@ func (f *Flow) LookAgain(ctx context.Context) (flow.Flow, error) {
 // connect reads the cluster's UID. If the kubeconfig's server is silent, it takes the fallback of an
 // unfinished run for the same nodes.
 func (f *Flow) connect(ctx context.Context) (err error) {
-	f.api, err = kube.New(f.request.Config)
+	f.api, err = kube.LogIn(ctx, f.request.Config)
 	if err != nil {
 		return err
 	}

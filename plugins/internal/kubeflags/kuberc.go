@@ -1,4 +1,4 @@
-package kubeconfigaudit
+package kubeflags
 
 import (
 	"cmp"
@@ -10,11 +10,13 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/spf13/pflag"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/plugin/pkg/client/auth/exec"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/kubectl-belay/belay/pkg/kubeconfig"
 	"github.com/kubectl-belay/belay/plugins/internal/cli"
 	"github.com/kubectl-belay/belay/plugins/internal/console"
 )
@@ -29,22 +31,36 @@ type preference struct {
 	}
 }
 
-// pluginPolicy reads the kuberc that kubectl would, since kubectl applies it in its own process only.
-// Unlike kubectl, it runs nothing where the file cannot be understood.
-func pluginPolicy(named string) (*clientcmdapi.PluginPolicy, error) {
-	if named == "" && (os.Getenv("KUBERC") == "off" || strings.EqualFold(os.Getenv("KUBECTL_KUBERC"), "false")) {
-		return new(clientcmdapi.PluginPolicy), nil
+// AddKubercTo adds --kuberc.
+func (f *Flags) AddKubercTo(flags *pflag.FlagSet) {
+	flags.StringVar(&f.kuberc, "kuberc", "", "A kuberc `FILE` in place of yours")
+}
+
+// PluginPolicy reads the kuberc that kubectl would, since kubectl applies it in its own process only.
+// Where the file cannot be understood it gives an error and, unlike kubectl, a policy that runs nothing.
+func (f *Flags) PluginPolicy() (clientcmdapi.PluginPolicy, error) {
+	isOff := os.Getenv("KUBERC") == "off" || strings.EqualFold(os.Getenv("KUBECTL_KUBERC"), "false")
+	if f.kuberc == "" && isOff {
+		return clientcmdapi.PluginPolicy{}, nil
 	}
-	named = cmp.Or(named, os.Getenv("KUBERC"))
+	named := cmp.Or(f.kuberc, os.Getenv("KUBERC"))
 	path := cmp.Or(named, filepath.Join(clientcmd.RecommendedConfigDir, "kuberc"))
 	policy, err := readPolicy(path)
-	if named == "" && errors.Is(err, fs.ErrNotExist) {
-		return new(clientcmdapi.PluginPolicy), nil
-	} else if err != nil {
-		err = fmt.Errorf("the plugin policy in %s cannot be read: %w", console.ShortPath(path), err)
-		return nil, cli.Hint(err, "mend that file, or drop --exec-credentials")
+	if err == nil || named == "" && errors.Is(err, fs.ErrNotExist) {
+		return policy, nil
 	}
-	return &policy, nil
+	err = fmt.Errorf("the plugin policy in %s cannot be read: %w", console.ShortPath(path), err)
+	return clientcmdapi.PluginPolicy{PolicyType: clientcmdapi.PluginPolicyDenyAll}, cli.Hint(err, "mend that file")
+}
+
+// ApplyPluginPolicy puts the target's credential plugin, if it has one, under that policy.
+func (f *Flags) ApplyPluginPolicy(target *kubeconfig.Target) error {
+	if target.User == nil || target.User.Exec == nil {
+		return nil
+	}
+	var err error
+	target.User.Exec.PluginPolicy, err = f.PluginPolicy()
+	return err
 }
 
 func readPolicy(path string) (clientcmdapi.PluginPolicy, error) {
