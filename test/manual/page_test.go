@@ -33,7 +33,7 @@ func readPage(t *testing.T, path string) page {
 
 func allPages(t *testing.T) []page {
 	pages := []page{readPage(t, "README.md")}
-	for _, folder := range []string{"docs"} {
+	for _, folder := range []string{"docs", "docs/guides"} {
 		paths, err := filepath.Glob(filepath.Join(root, folder, "*.md"))
 		if err != nil || len(paths) == 0 {
 			t.Fatalf("found no pages in %s: %v", folder, err)
