@@ -2,6 +2,7 @@ package tunnel
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/netip"
@@ -138,7 +139,8 @@ func (s *Scope) listenForClusters() error {
 func (s *Scope) listenForCluster(c *cluster) (err error) {
 	switch {
 	case s.needsPort(c):
-		c.port, err = s.listenAgain(c.key(), s.carry(c.dial.to(c.address), func(err error) error { return err }))
+		serve := s.carry(c.dial.to(c.address), func(err error) error { return err }, failHandshake)
+		c.port, err = s.listenAgain(c.key(), serve)
 	case s.options.Lasting:
 		c.proxy, err = s.listenAgain(c.key(), proxy{c.address: c.dial}.serve)
 		c.proxy = "http://" + c.proxy
@@ -147,6 +149,15 @@ func (s *Scope) listenForCluster(c *cluster) (err error) {
 		return fmt.Errorf("cluster %q: %w", c.target.Context.Cluster, err)
 	}
 	return nil
+}
+
+// failHandshake makes a client fail at once, with a TLS alert. kubectl would take a connection that merely
+// closes for a passing fault, and try again for 50 s.
+func failHandshake(ctx context.Context, client net.Conn) {
+	ctx, cancel := context.WithTimeout(ctx, maxHeadTime)
+	defer cancel()
+	refuse := func(*tls.ClientHelloInfo) (*tls.Config, error) { return nil, net.ErrClosed }
+	_ = tls.Server(client, &tls.Config{GetConfigForClient: refuse}).HandshakeContext(ctx)
 }
 
 func (c *cluster) key() portKey {

@@ -78,7 +78,7 @@ func (s *Scope) listenForForwards() error {
 }
 
 func (s *Scope) listenForForward(f Forward) (address string, err error) {
-	serve := s.carry(s.connector(f), func(err error) error { return s.blame(f, err) })
+	serve := s.carry(s.connector(f), func(err error) error { return s.blame(f, err) }, justClose)
 	switch {
 	case !s.options.Lasting:
 		return s.listeners.listen(f.localPort, serve)
@@ -131,14 +131,15 @@ func (s *Scope) connector(f Forward) connectFunc {
 	}
 }
 
-// carry serves a port that leads to one place. A client only sees its connection close, so the
-// cause is reported, but once for as long as it stays the same.
-func (s *Scope) carry(connect connectFunc, describe func(error) error) func(context.Context, net.Conn) {
+// carry serves a port that leads to one place. A client cannot be told why it failed, so the cause is
+// reported, but once for as long as it stays the same. turnAway then gets the client, before it is closed.
+func (s *Scope) carry(connect connectFunc, describe func(error) error, turnAway serveFunc) serveFunc {
 	var last atomic.Value
 	return func(ctx context.Context, client net.Conn) {
 		server, err := connect(ctx)
 		if err == nil {
-			if err = join(ctx, client, server); !errors.Is(err, pods.ErrRefused) {
+			err = join(ctx, client, server)
+			if !errors.Is(err, pods.ErrRefused) {
 				last.Store("")
 				return
 			}
@@ -146,8 +147,12 @@ func (s *Scope) carry(connect connectFunc, describe func(error) error) func(cont
 		if last.Swap(err.Error()) != err.Error() && ctx.Err() == nil && s.options.Warn != nil {
 			s.options.Warn(describe(err))
 		}
+		turnAway(ctx, client)
 	}
 }
+
+// justClose is for a forward, whose protocol is not known.
+func justClose(context.Context, net.Conn) {}
 
 func (s *Scope) newPodClient() (*pods.Client, error) {
 	config, err := s.options.Target.RESTConfig()

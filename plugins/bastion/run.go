@@ -142,10 +142,10 @@ func (p *plugin) runProgram(ctx context.Context, args []string) error {
 
 // tellOfOneFile is for credentials that were copied though the user did not ask for that.
 func (p *plugin) tellOfOneFile(plan *plan) {
-	p.Err.Printf("Node's client takes no overlay, so the command gets a private, temporary file "+
+	p.Err.Printf("Node's client needs one kubeconfig, so the command gets a private, temporary file "+
 		"with the credentials of %s.\n", console.Count(1+len(plan.Others), "context"))
 	if len(plan.Others) > 0 {
-		p.Err.Printf("For those of %s alone, give --flatten.\n", plan.Target.Name)
+		p.Err.Printf("With --flatten, it gets only those of context %s.\n", plan.Target.Name)
 	}
 }
 

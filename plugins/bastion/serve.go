@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"al.essio.dev/pkg/shellescape"
@@ -122,6 +123,10 @@ func (p *plugin) warnOfServed(served *clientcmdapi.Config, selected string) {
 func (p *plugin) checkExport(file string) error {
 	if file == "" {
 		return nil
+	}
+	if filepath.Base(file) == "-" {
+		err := errors.New(`--write-kubeconfig cannot be "-": the credentials are never printed`)
+		return cli.Hint(cli.Usage(err), "name a file, as in --write-kubeconfig ~/ide.kubeconfig")
 	}
 	if err := tunnel.CheckExport(file); err != nil {
 		return explainExport(file, err)

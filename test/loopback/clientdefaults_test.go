@@ -41,7 +41,7 @@ func TestNodeProgramGetsOneFileWithEveryContext(t *testing.T) {
 	u.write(".kube/config", contextsOf(t, entry{"far", privateAddress, "gate"}, entry{"local", api.Address, ""}))
 	expect.OK(t, u.sh(`ln -s /bin/sh node; printf '#!%s/node\nkubectl --kubeconfig "$KUBECONFIG" config get-contexts -o name' "$PWD" >tool; chmod +x tool`))
 	result := u.sh("kubectl-bastion run -- ./tool")
-	expect.Equal(t, expect.OK(t, result, "the credentials of 2 contexts", "give --flatten"), "far\nlocal")
+	expect.Equal(t, expect.OK(t, result, "the credentials of 2 contexts", "With --flatten"), "far\nlocal")
 	result = u.sh("kubectl-bastion run --flatten -- ./tool")
 	expect.Equal(t, expect.Exit(t, result, 0).Output, "far\n")
 	expect.Equal(t, expect.OK(t, u.sh("ls -A "+scopesFolder)), "")

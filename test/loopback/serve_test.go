@@ -97,6 +97,7 @@ func overwritesOnlyItsOwn(u *user) {
 	}
 	expect.Error(t, u.sh("kubectl-bastion serve --write-kubeconfig own"), 1, "has been edited", "rm "+u.path("own"))
 	expect.Error(t, u.sh("kubectl-bastion serve --write-kubeconfig absent/file"), 1, "no such file", "a folder of your own")
+	expect.Error(t, u.sh("kubectl-bastion serve --write-kubeconfig -"), 2, "never printed", "name a file")
 	expect.Equal(t, expect.OK(t, u.sh("cksum .kube/config own copied empty text")), before)
 	expect.Equal(t, cable.Dials(), 1)
 	u.sshConfig("Host bastion", " Port "+u.bastion.Port)
@@ -108,6 +109,7 @@ func servesAnotherShell(u *user) {
 	u.write(".kube/config", contextsOf(t, entry{"down", "127.0.0.1:4", closedPort}, entry{"far", privateAddress, "gate"}))
 	serving, line := u.serve()
 	expect.Output(t, serving.Output, "warning: .*connection refused")
+	expect.Exit(t, u.sh(line+"; kubectl --context down get --raw /"), 1, "tls: internal error")
 	expect.OK(t, u.sh(line+"; kubectl config use-context far; kubectl get namespace default; kubectl-bastion run -- true"), "Active")
 	expect.Equal(t, gate.Logins.Load(), 1)
 	expect.NoError(t, serving.Signal(syscall.SIGKILL))
@@ -157,6 +159,10 @@ func healsANestedCommand(u *user) {
 	serving, _ = u.serve("--context", "west")
 	expectAnswers("after", "<NAME>")
 	expect.Equal(t, []int32{eastGate.Logins.Load(), westGate.Logins.Load()}, []int32{2, 2})
+	for _, command := range nested {
+		command.Type("\x04")
+		expect.Exit(t, command.Wait(), 0)
+	}
 	stop(t, serving)
 }
 
