@@ -25,7 +25,8 @@ func (u *user) inScope(script string) shell.Result { return u.Run(u.t.Context(),
 
 func TestNoBastionIsKnown(t *testing.T) {
 	u := newUser(t)
-	expect.Error(t, u.kubectl("bastion", "--", "get", "nodes"), 125, `no bastion is known for cluster "kubernetes"`, "kubectl bastion set DEST")
+	expect.Error(t, u.kubectl("bastion", "--", "get", "nodes"),
+		125, `no bastion is known for cluster "kubernetes"`, "kubectl bastion set DEST")
 }
 
 func TestCommandDoesNotStartUntilTheServerAnswers(t *testing.T) {
@@ -47,14 +48,17 @@ func TestExitStatusIsTheCommands(t *testing.T) {
 	expect.Equal(t, expect.Exit(t, u.inScope("exit 7"), 7).Output, "")
 	expect.Exit(t, u.inScope("kill -TERM $$"), 128+int(syscall.SIGTERM))
 	expect.Exit(t, u.kubectl("bastion", "--via", "bastion", "--", "get", "pod", "absent"), 1, "NotFound")
-	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--", "no-such-program"), 127, "was not found", "PATH")
-	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--", u.write("text", "")), 126, "cannot run: permission denied", "executable")
+	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--", "no-such-program"),
+		127, "was not found", "PATH")
+	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--", u.write("text", "")),
+		126, "cannot run: permission denied", "executable")
 }
 
 func TestStdinReachesKubectl(t *testing.T) {
 	u := newUser(t)
 	u.Shell = u.Feeding("{apiVersion: v1, kind: ConfigMap, metadata: {name: from-stdin}}")
-	expect.OK(t, u.kubectl("bastion", "--via", "bastion", "--", "create", "--dry-run=server", "-f", "-"), "configmap/from-stdin created")
+	expect.OK(t, u.kubectl("bastion", "--via", "bastion", "--", "create", "--dry-run=server", "-f", "-"),
+		"configmap/from-stdin created")
 }
 
 func TestWithoutACommandRunOpensTheShell(t *testing.T) {
@@ -117,7 +121,8 @@ func TestKubectlsOwnFlagsSelectWhatIsTunnelled(t *testing.T) {
 func TestKubectlCannotGoRoundTheTunnel(t *testing.T) {
 	u := newUser(t)
 	for _, args := range [][]string{{"--", "get", "nodes", "--server", api.URL()}, {"--", "get", "nodes", "-s" + api.URL()}, {"-s", api.URL(), "--", "get", "nodes"}} {
-		expect.Error(t, u.kubectl(append([]string{"bastion", "--via", "bastion"}, args...)...), 125, "--server would take kubectl round the tunnel", "--context")
+		expect.Error(t, u.kubectl(append([]string{"bastion", "--via", "bastion"}, args...)...),
+			125, "--server would take kubectl round the tunnel", "--context")
 	}
 }
 

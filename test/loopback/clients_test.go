@@ -76,14 +76,16 @@ func TestPortModeKeepsTLSChecksOnAndLeavesNoCache(t *testing.T) {
 	expect.Equal(t, expect.OK(t, u.sh("ls .kube/cache/discovery")), "")
 
 	u.write(".kube/config", strings.Replace(adminKubeconfig(), "    server:", "    tls-server-name: other.name\n    server:", 1))
-	expect.Exit(t, u.kubectl("bastion", "--via", "bastion", "--mode", "port", "--", "get", "--raw", "/api"), 1, "not other.name")
+	expect.Exit(t, u.kubectl("bastion", "--via", "bastion", "--mode", "port", "--", "get", "--raw", "/api"),
+		1, "not other.name")
 }
 
 func TestSavedModeAppliesUnlessTheFlagSaysOtherwise(t *testing.T) {
 	u := newUser(t)
 	expect.OK(t, u.sh("kubectl bastion set --mode port first; kubectl kubeconfig-audit undo --yes"))
 	expect.Equal(t, u.read(".kube/config"), adminKubeconfig())
-	expect.OK(t, u.sh("kubectl bastion set --mode port first; kubectl bastion set bastion; kubectl bastion list"), "in port mode", "  port  ")
+	expect.OK(t, u.sh("kubectl bastion set --mode port first; kubectl bastion set bastion; kubectl bastion list"),
+		"in port mode", "  port  ")
 	expect.Lacks(t, expect.OK(t, u.inScope("env")), "K8S_AUTH_PROXY")
 	expect.OK(t, u.kubectl("bastion", "run", "--mode", "proxy", "--", "env"), "K8S_AUTH_PROXY")
 	u.write(".kube/config", strings.Replace(u.read(".kube/config"), "mode: port", "mode: socks", 1))
@@ -135,7 +137,8 @@ func TestFlattenGivesOnePrivateFileThatStandsAlone(t *testing.T) {
 	expect.Equal(t, expect.OK(t, u.sh("ls -A "+scopesFolder)), "")
 
 	u.write(".kube/config", asUser(adminKubeconfig(), "{auth-provider: {name: oidc, config: {refresh-token: once}}}"))
-	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--flatten", "--", "true"), 125, "would lock you out", "leave out --flatten")
+	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--flatten", "--", "true"),
+		125, "would lock you out", "leave out --flatten")
 }
 
 // gateway serves the API server under a path, as Rancher does.
@@ -162,7 +165,8 @@ func TestServerURLKeepsItsPath(t *testing.T) {
 		expect.OK(t, u.through("--mode "+mode, "kubectl get namespace default"), "Active")
 	}
 	expect.OK(t, u.kubectl("bastion", "check", "--via", "bastion"), "known as token-admin")
-	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "-L", "pod/absent:80", "--", "true"), 125, `pods "absent" not found`, "")
+	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "-L", "pod/absent:80", "--", "true"),
+		125, `pods "absent" not found`, "")
 }
 
 func TestCredentialPluginReachesAnIssuerBehindTheBastion(t *testing.T) {
@@ -185,7 +189,8 @@ print(issuer.getresponse().read().decode())`)
 	for _, flags := range []string{"--allow-host " + address, "-L SSO=" + address} {
 		expect.OK(t, u.through(flags, "kubectl auth whoami"), "token-admin")
 		// The plugin's own requests get as far as the missing pod.
-		expect.Error(t, u.sh("kubectl bastion run --via bastion -L pod/absent:80 "+flags+" -- true"), 125, `pods "absent" not found`, "")
+		expect.Error(t, u.sh("kubectl bastion run --via bastion -L pod/absent:80 "+flags+" -- true"),
+			125, `pods "absent" not found`, "")
 	}
 }
 

@@ -101,7 +101,8 @@ func TestClustersAtOneAddressNeverMix(t *testing.T) {
 	expect.Equal(t, []int32{eastGate.Logins.Load(), westGate.Logins.Load()}, []int32{1, 1})
 	// kubectl keys its discovery cache on the server.
 	expect.Lacks(t, u.read("servers"), privateAddress)
-	expect.OK(t, u.sh("kubectl-bastion run --flatten --login-all --context west -- kubectl --context east get --raw /"), "<east>")
+	expect.OK(t, u.sh("kubectl-bastion run --flatten --login-all --context west -- kubectl --context east get --raw /"),
+		"<east>")
 	expect.Equal(t, expect.OK(t, u.sh("kubectl-bastion run --flatten --context west -- kubectl config get-contexts -o name")), "west")
 }
 
@@ -125,7 +126,8 @@ func TestBastionThatPromptsIsLoggedInToBeforehand(t *testing.T) {
 		terminal.Type("42\n")
 		expect.Exit(t, terminal.Wait(), 0, "<asks>", said)
 	}
-	expect.Error(t, u.sh("kubectl-bastion run --login typo -- true"), 125, `"typo" names no context`, "kubectl bastion list")
+	expect.Error(t, u.sh("kubectl-bastion run --login typo -- true"),
+		125, `"typo" names no context`, "kubectl bastion list")
 }
 
 func TestOverlayOfManyClustersSuitsKubectlAndPython(t *testing.T) {

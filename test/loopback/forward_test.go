@@ -144,7 +144,8 @@ func TestForwardThatCannotWorkStopsTheCommand(t *testing.T) {
 		"--allow-host sso":                 {"has no port", "HOST:PORT"},
 		"--mode port --allow-host sso:443": {"needs the proxy", "-L"},
 	} {
-		expect.Error(t, u.sh("kubectl bastion run --via bastion -n no-forward "+flags+" -- echo ran"), 125, want[0], want[1])
+		expect.Error(t, u.sh("kubectl bastion run --via bastion -n no-forward "+flags+" -- echo ran"),
+			125, want[0], want[1])
 	}
 	expect.Error(t, u.kubectl("bastion", "run", "-L", closedPort, "--", "true"), 125, "no bastion is known", "--via")
 	expect.Equal(t, expect.OK(t, u.sh("ls -A "+scopesFolder)), "")
@@ -154,7 +155,8 @@ func TestBusyPortFailsBeforeAnyLogin(t *testing.T) {
 	u := newUser(t)
 	cable := u.cable()
 	_, port, _ := net.SplitHostPort(silentAddress(t))
-	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "-L", port+":"+api.Address, "--", "echo", "ran"), 125, "local port "+port+": address already in use", "another port")
+	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "-L", port+":"+api.Address, "--", "echo", "ran"),
+		125, "local port "+port+": address already in use", "another port")
 	expect.Equal(t, cable.Dials(), 0)
 }
 

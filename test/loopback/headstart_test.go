@@ -16,7 +16,8 @@ import (
 
 func TestKubectlNeedsNoDash(t *testing.T) {
 	u := newUser(t)
-	expect.OK(t, u.kubectl("bastion", "get", "namespace", "default", "-o", "name", "--via", "bastion"), "namespace/default")
+	expect.OK(t, u.kubectl("bastion", "get", "namespace", "default", "-o", "name", "--via", "bastion"),
+		"namespace/default")
 	expect.OK(t, u.kubectl("bastion", "-J", "bastion", "kubeconfig-audit"))
 	expect.Equal(t, u.loginsTo(u.bastion, api.Address), 2)
 	expect.OK(t, u.with("BELAY_COMPLETION_TIMEOUT=2m").sh("kubectl-bastion __complete desc"), "describe")

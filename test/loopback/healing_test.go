@@ -190,7 +190,8 @@ func TestRedialNeverPrompts(t *testing.T) {
 func TestControlMasterIsSharedAndSurvivesARefusedTarget(t *testing.T) {
 	u := newUser(t)
 	master := u.startMaster()
-	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "-L", closedPort, "--", "true"), 125, "your ControlMaster does not say which", "listens")
+	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "-L", closedPort, "--", "true"),
+		125, "your ControlMaster does not say which", "listens")
 	s := u.session("-L", echoServer(t)).await("running")
 	s.expectReach(true)
 	large := strings.Repeat("x", 8<<20)

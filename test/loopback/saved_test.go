@@ -19,7 +19,8 @@ func TestSetListAndUnset(t *testing.T) {
 	u.write(".kube/config", original)
 	expect.Equal(t, expect.OK(t, u.kubectl("bastion", "list"), "No bastion is saved"), "")
 
-	expect.OK(t, u.kubectl("bastion", "set", "ops@gate:2222,inner"), `now has the bastion "ops@gate:2222,inner" in ~/.kube/config`)
+	expect.OK(t, u.kubectl("bastion", "set", "ops@gate:2222,inner"),
+		`now has the bastion "ops@gate:2222,inner" in ~/.kube/config`)
 	saved := "    extensions:\n    - name: belay/bastion\n      extension:\n        version: 1\n        via: ops@gate:2222,inner\n  name: kubernetes\n"
 	expect.Equal(t, u.read(".kube/config"), strings.Replace(original, "  name: kubernetes\n", saved, 1))
 	expect.Equal(t, expect.OK(t, u.sh("cat .local/state/belay/backups/*/content"))+"\n", original)
@@ -58,8 +59,10 @@ func TestSetChangesNothingOnBadInput(t *testing.T) {
 	expect.Error(t, u.kubectl("bastion", "set", "a", "b"), 2, "one argument too many", "--help")
 	expect.Error(t, u.kubectl("bastion", "set", "a b"), 2, "is not valid", "[USER@]HOST[:PORT]")
 	expect.Error(t, u.kubectl("bastion", "set", "--", "-oProxyCommand=x"), 2, `starts with "-"`, "[USER@]HOST[:PORT]")
-	expect.Error(t, u.kubectl("bastion", "set", "--context", "typo", "bastion"), 1, `no context named "typo"`, currentContext)
+	expect.Error(t, u.kubectl("bastion", "set", "--context", "typo", "bastion"),
+		1, `no context named "typo"`, currentContext)
 	u.write(".kube/config.lock", "")
-	expect.Error(t, u.kubectl("bastion", "set", "bastion"), 1, "was not changed: another program holds", "rm "+u.path(".kube/config.lock"))
+	expect.Error(t, u.kubectl("bastion", "set", "bastion"),
+		1, "was not changed: another program holds", "rm "+u.path(".kube/config.lock"))
 	expect.Equal(t, u.read(".kube/config"), adminKubeconfig())
 }

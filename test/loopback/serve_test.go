@@ -65,7 +65,8 @@ func servesOnTheSamePorts(u *user) {
 
 	serving, line := u.serve(flags...)
 	expect.Equal(t, line, "export KUBECONFIG="+u.path("ide"))
-	expect.OK(t, u.sh(line+"; ls -l ide; cp ide copy; kubectl config use-context west; kubectl-bastion get --raw /"), "-rw-------", "<west>")
+	expect.OK(t, u.sh(line+"; ls -l ide; cp ide copy; kubectl config use-context west; kubectl-bastion get --raw /"),
+		"-rw-------", "<west>")
 	expect.Error(t, u.sh("kubectl-bastion serve"), 1, "address already in use", "another kubectl bastion serve")
 	addresses := regexp.MustCompile(`(?m)127\.0\.0\.1:2\d{4}$`).FindAllString(serving.Output.String(), -1)
 	expect.Equal(t, len(addresses), 4)
@@ -93,10 +94,12 @@ func overwritesOnlyItsOwn(u *user) {
 		kubectl --kubeconfig own config set-credentials new --token precious`))
 	before := expect.OK(t, u.sh("cksum .kube/config own copied empty text"))
 	for _, file := range []string{".kube/config", "copied", "link", "empty", "text", "folder"} {
-		expect.Error(t, u.sh(`kubectl-bastion serve --write-kubeconfig "$1"`, file), 1, "serve did not write it", "does not exist yet")
+		expect.Error(t, u.sh(`kubectl-bastion serve --write-kubeconfig "$1"`, file),
+			1, "serve did not write it", "does not exist yet")
 	}
 	expect.Error(t, u.sh("kubectl-bastion serve --write-kubeconfig own"), 1, "has been edited", "rm "+u.path("own"))
-	expect.Error(t, u.sh("kubectl-bastion serve --write-kubeconfig absent/file"), 1, "no such file", "a folder of your own")
+	expect.Error(t, u.sh("kubectl-bastion serve --write-kubeconfig absent/file"),
+		1, "no such file", "a folder of your own")
 	expect.Error(t, u.sh("kubectl-bastion serve --write-kubeconfig -"), 2, "never printed", "name a file")
 	expect.Equal(t, expect.OK(t, u.sh("cksum .kube/config own copied empty text")), before)
 	expect.Equal(t, cable.Dials(), 1)
@@ -128,7 +131,8 @@ func servesAnotherShell(u *user) {
 	expect.Exit(t, u.sh(line+"; kubectl config current-context"), 1)
 	expect.Contains(t, serving.Output.String(), "other shells have no current context")
 	stop(t, serving)
-	expect.Error(t, u.sh("kubectl-bastion serve -L 15432:127.0.0.1:4"), 1, "would follow your current context", "give --context NAME")
+	expect.Error(t, u.sh("kubectl-bastion serve -L 15432:127.0.0.1:4"),
+		1, "would follow your current context", "give --context NAME")
 	expect.Equal(t, expect.OK(t, u.sh("find "+scopesFolder+" -type f -size +0")), "")
 	expect.Error(t, u.sh("kubectl-bastion serve --single-context"), 1, "connection refused", "ssh -v")
 }

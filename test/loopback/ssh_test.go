@@ -162,5 +162,6 @@ func TestDefaultsApplyWhereNoSSHIsInstalled(t *testing.T) {
 	u = u.with("PATH=" + pluginsBin + ":" + u.Dir)
 	expect.OK(t, u.tunnel(u.bastion.User+"@"+u.bastion.Address))
 	expect.Equal(t, u.loginsTo(u.bastion, api.Address), 1)
-	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--ssh-config", ".ssh/config", "--", "kubectl"), 125, "no ssh is installed", "")
+	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--ssh-config", ".ssh/config", "--", "kubectl"),
+		125, "no ssh is installed", "")
 }

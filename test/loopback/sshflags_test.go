@@ -14,10 +14,12 @@ func TestSSHConfigAndKnownHostsFlagsCoverEveryHop(t *testing.T) {
 		first, second := u.startSSHD(u.key.Public), u.startSSHD(u.key.Public)
 		u.write("config", "Host one\n HostName 127.0.0.1\n Port "+first.Port+"\nHost two\n HostName 127.0.0.1\n Port "+second.Port+"\n"+u.read(".ssh/config"))
 		u.write("hosts", first.KnownHostsLine()+second.KnownHostsLine())
-		p.expectBastionFailure(t, p.run(u, "--via", "one,two", "--ssh-config", "config"), "at one: its host key is not known", "--ssh-accept-new")
+		p.expectBastionFailure(t, p.run(u, "--via", "one,two", "--ssh-config", "config"),
+			"at one: its host key is not known", "--ssh-accept-new")
 		expect.OK(t, p.run(u, "--via", "one,two", "--ssh-config", "config", "--ssh-known-hosts", "hosts"))
 		expect.Equal(t, []int{u.loginsTo(first, second.Address), u.loginsTo(second, api.Address)}, []int{1, 1})
-		p.expectBastionFailure(t, p.run(u, "--via", "bastion", "--ssh-config", "absent"), "absent: No such file", "ssh -G -F")
+		p.expectBastionFailure(t, p.run(u, "--via", "bastion", "--ssh-config", "absent"),
+			"absent: No such file", "ssh -G -F")
 	})
 }
 
@@ -28,17 +30,21 @@ func TestSSHUserAndIdentityAreForTheFinalHop(t *testing.T) {
 		u.write("inner.key", string(innerKey.Private))
 		u.write(".ssh/known_hosts", u.bastion.KnownHostsLine()+inner.KnownHostsLine())
 		via := "--via=bastion,stranger@" + inner.Address
-		p.expectBastionFailure(t, p.run(u, via, "--ssh-identity", "inner.key"), "the login as stranger was rejected", "--ssh-user")
-		p.expectBastionFailure(t, p.run(u, via, "--ssh-user", inner.User), "keys tried: "+u.path(".ssh/id_ed25519"), "--ssh-identity")
+		p.expectBastionFailure(t, p.run(u, via, "--ssh-identity", "inner.key"),
+			"the login as stranger was rejected", "--ssh-user")
+		p.expectBastionFailure(t, p.run(u, via, "--ssh-user", inner.User),
+			"keys tried: "+u.path(".ssh/id_ed25519"), "--ssh-identity")
 		expect.OK(t, p.run(u, via, "--ssh-user", inner.User, "--ssh-identity", "inner.key"))
-		p.expectBastionFailure(t, p.run(u, "--via=bastion", "--ssh-identity", "inner.key"), "keys tried: "+u.path("inner.key")+")", "ssh-add")
+		p.expectBastionFailure(t, p.run(u, "--via=bastion", "--ssh-identity", "inner.key"),
+			"keys tried: "+u.path("inner.key")+")", "ssh-add")
 	})
 }
 
 func TestSilentBastionMeetsTheDeadline(t *testing.T) {
 	forEachPlugin(t, func(t *testing.T, u *user, p plugin) {
 		silent := silentAddress(t)
-		p.expectBastionFailure(t, p.run(u, "--via", silent, "--ssh-timeout", "200ms"), "no SSH answer from "+silent+" within 200ms", "--ssh-timeout")
+		p.expectBastionFailure(t, p.run(u, "--via", silent, "--ssh-timeout", "200ms"),
+			"no SSH answer from "+silent+" within 200ms", "--ssh-timeout")
 		expect.Error(t, p.run(u, "--via", silent, "--ssh-timeout", "0"), p.badInput, "above zero", "--help")
 	})
 }

@@ -109,7 +109,8 @@ func TestSplitsKnownHostsCommandAsSSHDoes(t *testing.T) {
 func TestHostThatRefusesEveryAttemptIsNotCalledSilent(t *testing.T) {
 	u := newUser(t)
 	u.sshConfig("Port 1", "ConnectionAttempts 1000")
-	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--ssh-timeout", roomyTimeout, "--", "true"), 125, "connection refused", "ssh -v")
+	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--ssh-timeout", roomyTimeout, "--", "true"),
+		125, "connection refused", "ssh -v")
 }
 
 func TestAgentThatWaitsIsNamedInsteadOfTheHost(t *testing.T) {

@@ -157,7 +157,8 @@ func TestDropBeforeTheLoginIsRetriedUntilTheDeadline(t *testing.T) {
 	served("MaxStartups 1")(u)
 	occupier := dial(t, u.bastion.Address)
 	expect.Output(t, u.bastion.Log, "Connection from")
-	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--ssh-timeout", roomyTimeout, "--", "true"), 125, "as a busy sshd does", "ssh -v")
+	expect.Error(t, u.kubectl("bastion", "run", "--via", "bastion", "--ssh-timeout", roomyTimeout, "--", "true"),
+		125, "as a busy sshd does", "ssh -v")
 	cable := u.cable()
 	process := u.Start(t.Context(), "kubectl", "bastion", "run", "--via", "bastion", "--ssh-timeout", "3m", "--", "true")
 	awaitDials(t, cable, 3)
@@ -180,6 +181,7 @@ func TestEveryPluginSharesAControlMaster(t *testing.T) {
 		expect.OK(t, p.run(u, "--via", "bastion"))
 		expect.Equal(t, u.loginsTo(u.bastion, api.Address), 1)
 		// The master was checked against other files than these.
-		p.expectBastionFailure(t, p.run(u, "--via", "bastion", "--ssh-known-hosts", u.write("empty", "")), "not known", "--ssh-accept-new")
+		p.expectBastionFailure(t, p.run(u, "--via", "bastion", "--ssh-known-hosts", u.write("empty", "")),
+			"not known", "--ssh-accept-new")
 	})
 }

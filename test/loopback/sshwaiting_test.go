@@ -189,7 +189,8 @@ func TestControlPersistStartsAMasterBehindAJumpAndReplacesADeadOne(t *testing.T)
 	u := newUser(t)
 	jump := u.knownSSHD()
 	u.persist("bastion")
-	expect.OK(t, u.with("BELAY_COMPLETION_TIMEOUT=2m").sh("kubectl-bastion __complete --via bastion get namespace ''"), "default")
+	expect.OK(t, u.with("BELAY_COMPLETION_TIMEOUT=2m").sh("kubectl-bastion __complete --via bastion get namespace ''"),
+		"default")
 	expect.Exit(t, u.sh("ssh -O check bastion"), 255)
 
 	run := "kubectl-bastion run --via " + jump.Address + ",bastion -- true"
