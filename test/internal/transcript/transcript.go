@@ -95,23 +95,23 @@ func steady(text string) []string {
 
 // Matches says whether the output is what the guide shows, apart from spacing, numbers, times and random names.
 func (s Step) Matches(output string) bool {
-	pattern := `\A`
+	var pattern strings.Builder
 	for _, line := range steady(strings.Join(s.Shown, "\n")) {
 		start, isCut := strings.CutSuffix(line, " "+omitted)
 		switch {
 		case line == omitted:
-			pattern += `(.*\n)*`
+			pattern.WriteString(`(.*\n)*`)
 		case isCut:
-			pattern += regexp.QuoteMeta(start) + `.*\n`
+			pattern.WriteString(regexp.QuoteMeta(start) + `.*\n`)
 		default:
-			pattern += regexp.QuoteMeta(line) + `\n`
+			pattern.WriteString(regexp.QuoteMeta(line) + `\n`)
 		}
 	}
 	var text strings.Builder
 	for _, line := range steady(output) {
 		text.WriteString(line + "\n")
 	}
-	return regexp.MustCompile(pattern + `\z`).MatchString(text.String())
+	return regexp.MustCompile(`\A` + pattern.String() + `\z`).MatchString(text.String())
 }
 
 // copied is what a reader copies from one command's output into a later command: a cluster's ID, and a backup's folder.

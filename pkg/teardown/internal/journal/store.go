@@ -74,7 +74,7 @@ func checkWritable(folder string) error {
 	const ample = 64 << 10
 	folder, err := userdir.StatePath(folder)
 	if err != nil {
-		return fmt.Errorf("Belay's state folder cannot be located: %w", err)
+		return fmt.Errorf("the state folder cannot be located: %w", err)
 	}
 	nearest := folder
 	for isMissing(nearest) && filepath.Dir(nearest) != nearest {
