@@ -26,6 +26,8 @@ builds:
       - -s -w
       - -X {{ .ModulePath }}/plugins/internal/cli.stampedVersion=v{{ .Version }}
       - -X {{ .ModulePath }}/plugins/internal/cli.stampedCommit={{ envOrDefault "BELAY_COMMIT" .FullCommit }}
+    hooks:
+      post: krew/notices "{{ .Path }}"
   - <<: *build
     id: kubeconfig-audit
     main: ./cmd/kubectl-kubeconfig_audit
@@ -46,13 +48,23 @@ archives:
     builds_info: {owner: root, group: root, mode: 0o755}
     files:
       - src: LICENSE
-        info: {owner: root, group: root, mode: 0o644, mtime: "{{ .CommitDate }}"}
+        info: &text {owner: root, group: root, mode: 0o644, mtime: "{{ .CommitDate }}"}
+      - src: "{{ dir .ArtifactPath }}/THIRD_PARTY_NOTICES"
+        strip_parent: true
+        info: *text
   - <<: *archive
     id: kubeconfig-audit
     ids: [kubeconfig-audit]
   - <<: *archive
     id: teardown
     ids: [teardown]
+
+sboms:
+  - artifacts: binary
+    documents: ['{{ replace .Binary "_" "-" }}_v{{ .Version }}_{{ .Os }}_{{ .Arch }}.cdx.json']
+    cmd: cyclonedx-gomod
+    # A serial number or a time would differ between two builds of one commit.
+    args: [bin, -json, -std, -noserial, -notimestamp, -version, "v{{ .Version }}", -output, $document, $artifact]
 
 checksum:
   name_template: checksums.txt

@@ -2,7 +2,7 @@
 
 TAGS := loopback,lab,bench
 PLUGINS := bastion kubeconfig-audit teardown
-SCRIPTS := .ci/run krew/install krew/lib.sh krew/package krew/release test/run test/tools/install test/tools/cache.sh test/lab/lab $(wildcard test/lab/lib/*.sh test/lab/testdata/*.sh)
+SCRIPTS := .ci/run krew/install krew/lib.sh krew/notices krew/package krew/release test/run test/tools/install test/tools/cache.sh test/lab/lab $(wildcard test/lab/lib/*.sh test/lab/testdata/*.sh)
 # These run on a user's machines, under whichever sh is there.
 POSIX_SCRIPTS := $(shell find pkg -name '*.sh')
 
@@ -10,8 +10,9 @@ POSIX_SCRIPTS := $(shell find pkg -name '*.sh')
 export PLATFORMS :=
 export DOWNLOAD_URL :=
 GORELEASER_FLAGS :=
+GOVULNCHECK_FLAGS :=
 
-.PHONY: build krew-install release-snapshot release demo picture test test-full bench lint lint-api renew-api vet
+.PHONY: build krew-install release-snapshot release demo picture test test-full bench lint lint-api renew-api vet vulncheck
 
 # A release's settings, so that the dependencies are compiled once for all.
 build lint lint-api renew-api vet: export CGO_ENABLED := 0
@@ -30,7 +31,8 @@ release:
 	@krew/release $(GORELEASER_FLAGS)
 
 demo:
-	@go build -o dist/demo ./test/demo
+	@printf 'Compiling the demo... '; started=$$(date +%s); \
+		go build -o dist/demo ./test/demo && echo "$$(($$(date +%s) - started)) s"
 	@dist/demo
 
 picture:
@@ -68,3 +70,10 @@ vet:
 	GOOS=darwin GOARCH=arm64 GOFLAGS=-tags=$(TAGS) dist/vet ./...
 	GOOS=windows GOARCH=amd64 dist/vet ./...
 	go mod tidy -diff
+
+# It asks Go's vulnerability database, so it needs the network, and `make lint` leaves it out.
+vulncheck:
+	@tools=$$(test/tools/install govulncheck) && for system in linux darwin windows; do \
+		echo "govulncheck for $$system"; \
+		GOOS=$$system CGO_ENABLED=0 "$$tools/govulncheck" $(GOVULNCHECK_FLAGS) ./cmd/... || exit; \
+	done

@@ -28,7 +28,7 @@ jobs:
       - name: Gather the assets
         run: |
           mkdir dist/assets
-          cp dist/release/*.tar.gz dist/release/checksums.txt dist/release/index/plugins/*.yaml dist/assets
+          cp dist/release/*.tar.gz dist/release/*.cdx.json dist/release/checksums.txt dist/release/index/plugins/*.yaml dist/assets
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: assets
@@ -43,11 +43,17 @@ jobs:
     timeout-minutes: 15
     permissions:
       contents: write
+      id-token: write
+      attestations: write
     steps:
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: assets
       - run: sha256sum --check checksums.txt
+      - name: Attest the build provenance of each archive and SBOM
+        uses: actions/attest@1e69f48acb82d1966a394da916b4c1698aa569d6 # v4.2.2
+        with:
+          subject-checksums: checksums.txt
       - run: gh release create "$GITHUB_REF_NAME" ./* --verify-tag --generate-notes --prerelease="$PRERELEASE"
         env:
           GH_TOKEN: ${{ github.token }}

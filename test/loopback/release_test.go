@@ -28,11 +28,12 @@ func TestReleaseInstallsUpgradesAndUninstallsWithKrew(t *testing.T) {
 	source.sh(`echo >>Makefile; make release-snapshot "DOWNLOAD_URL=$1"`, server.URL)
 	committed := source.sh("git show --no-patch --format=%ct")
 	snapshot := "v0.0.1-snapshot." + committed
-	expect.Equal(t, strings.Count(source.checksums(), "\n"), len(plugins)*len(allPlatforms))
+	expect.Equal(t, strings.Count(source.checksums(), "\n"), 2*len(plugins)*len(allPlatforms))
+	source.sh("cd dist/release; shasum -a 256 --check checksums.txt")
 	krew := krewOnPath(t)
 	eachPlugin(t, "snapshot", func(u *user, p plugin) {
 		for _, platform := range allPlatforms {
-			expectArchive(u.t, p, dist+"/kubectl-"+p.name+"_"+snapshot+"_"+platform+".tar.gz", platform, committed)
+			expectArchive(u.t, p, dist+"/kubectl-"+p.name+"_"+snapshot+"_"+platform, platform, committed)
 		}
 		expect.OK(u.t, u.onlyWith(krew).sh(`validate-krew-manifest -manifest "$1"`, dist+"/index/plugins/"+p.name+".yaml"), "installed fine")
 	})
@@ -48,6 +49,7 @@ func TestReleaseInstallsUpgradesAndUninstallsWithKrew(t *testing.T) {
 		expect.OK(u.t, u.kubectl("krew", "install", "belay/"+p.name), "kubectl "+p.name+" completion install")
 		expect.Equal(u.t, expect.OK(u.t, u.sh(`ls "$KREW_ROOT/bin"`)), p.program())
 		p.expectVersion(u, snapshot+" (commit "+first+"-dirty)")
+		p.expectInstalledNotices(u, roots+"/"+p.name)
 		p.doMainJob(u)
 	})
 
@@ -68,7 +70,9 @@ func TestReleaseInstallsUpgradesAndUninstallsWithKrew(t *testing.T) {
 	// `make krew-install` has no goreleaser, and must still make the same program under the same name.
 	folder := t.TempDir()
 	archive := filepath.Base(source.clone().sh(`krew/package kubeconfig-audit "$1"`, folder))
-	source.sh(`tar -xzOf "dist/release/$2" "$3" | cmp - "$1/kubeconfig-audit/$3"`, folder, archive, "kubectl-kubeconfig_audit")
+	for _, file := range []string{"kubectl-kubeconfig_audit", noticesFile} {
+		source.sh(`tar -xzOf "dist/release/$2" "$3" | cmp - "$1/kubeconfig-audit/$3"`, folder, archive, file)
+	}
 	expect.Contains(t, source.sh(`cat "$1/kubeconfig-audit.yaml"`, folder), "uri: https://"+modulePath+"/releases/download/v0.1.0/"+archive)
 }
 

@@ -21,16 +21,17 @@ import (
 	"github.com/kubectl-belay/belay/test/internal/expect"
 )
 
-// expectArchive expects the licence and one program, with nothing of the builder's account or clock.
-// committed is the commit's time, in Unix seconds.
-func expectArchive(t *testing.T, p plugin, archive, platform, committed string) {
+// expectArchive expects the licences and one program, with nothing of the builder's account or clock, and an SBOM
+// beside it. stem is their path without its extension, and committed the commit's time, in Unix seconds.
+func expectArchive(t *testing.T, p plugin, stem, platform, committed string) {
 	program := p.program()
 	system, architecture, _ := strings.Cut(platform, "_")
 	if system == "windows" {
 		program += ".exe"
 	}
-	listing, contents := unpack(t, archive)
-	expect.Equal(t, listing, []string{"644 0:0 root:root " + committed + " LICENSE", "755 0:0 root:root " + committed + " " + program})
+	listing, contents := unpack(t, stem+".tar.gz")
+	ownerAndTime := " 0:0 root:root " + committed + " "
+	expect.Equal(t, listing, []string{"644" + ownerAndTime + "LICENSE", "644" + ownerAndTime + noticesFile, "755" + ownerAndTime + program})
 	expect.Contains(t, string(contents["LICENSE"]), "Apache License")
 
 	code := bytes.NewReader(contents[program])
@@ -39,6 +40,8 @@ func expectArchive(t *testing.T, p plugin, archive, platform, committed string) 
 	expect.Equal(t, info.Path, modulePath+"/cmd/"+p.program())
 	expect.Contains(t, info.String(), "CGO_ENABLED=0", "-trimpath=true", "GOOS="+system, "GOARCH="+architecture)
 	expectStripped(t, code, system)
+	expectNotices(t, string(contents[noticesFile]), info)
+	expectSBOM(t, stem+".cdx.json", info, contents[program])
 }
 
 func unpack(t *testing.T, archive string) (listing []string, contents map[string][]byte) {

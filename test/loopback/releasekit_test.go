@@ -101,7 +101,7 @@ func (p plugin) doMainJob(u *user) {
 		expect.Equal(t, expect.OK(t, u.kubectl("bastion", "--via", "bastion", "--", "get", "namespace", "default", "-o", "name")), "namespace/default")
 	case "kubeconfig-audit":
 		expect.OK(t, u.kubectl(p.name, "--via", "bastion"), currentContext)
-		expect.Exit(t, u.kubectl(p.name, "--via", "bastion", u.write("old", pki.FromEarlierCluster(api.URL()))), 1, "ca-mismatch")
+		u.expectFixAndUndo("bastion")
 	case "teardown":
 		name := "installed-" + strings.ToLower(rand.Text())
 		u.create(node(name, "", "", ""))
@@ -111,4 +111,18 @@ func (p plugin) doMainJob(u *user) {
 		t.Fatalf("%s has no main job", p.name)
 	}
 	expect.Equal(t, u.loginsTo(u.bastion, api.Address) > 0, true)
+}
+
+// expectFixAndUndo has the audit find that a file is an earlier cluster's, mend it, and put it back.
+func (u *user) expectFixAndUndo(via string) {
+	t := u.t
+	t.Helper()
+	stale := pki.FromEarlierCluster(api.URL())
+	u.write("old", stale)
+	u.write("fresh", adminKubeconfig())
+	expect.Exit(t, u.audit("--via", via, "old"), 1, "ca-mismatch")
+	expect.OK(t, u.audit("fix", "old", "--via", via, "--from", "fresh", "--yes"))
+	expect.Equal(t, u.kubectlWorks("--kubeconfig", "old"), true)
+	expect.OK(t, u.audit("undo", "old", "--yes"))
+	expect.Equal(t, u.read("old"), stale)
 }
