@@ -14,8 +14,10 @@ import (
 	"syscall"
 
 	"github.com/creack/pty"
+	"golang.org/x/term"
 
 	"github.com/kubectl-belay/belay/test/internal/lab"
+	"github.com/kubectl-belay/belay/test/internal/programs"
 	"github.com/kubectl-belay/belay/test/internal/story"
 )
 
@@ -34,41 +36,66 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	if err := lab.Check(ctx); err != nil {
-		fmt.Printf("The lab cannot run here, because %v.\nStarting a real API server and sshd on loopback instead, with no kubelet.\n", err)
-		return onLoopback(ctx)
+	progress := story.Progress{Out: os.Stdout, Live: isTerminal()}
+	obstacle := lab.Check(ctx)
+	if obstacle != nil {
+		fmt.Printf("The lab cannot run here, because %v. The demo uses loopback instead, with no kubelet.\n", obstacle)
 	}
-	fmt.Println("Starting a kubeadm cluster behind an OpenSSH bastion. The first time, this takes a few minutes.")
-	l, err := lab.Up(ctx, "node1", "node2")
+	fmt.Println("The first run fetches and builds for some minutes. Later runs reuse that work.")
+	err := progress.Step("Fetching Kubernetes, etcd and OpenSSH", func() error {
+		_, err := programs.Install(ctx, "cluster")
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	defer func() {
-		if err := l.Down(ctx); err != nil {
-			fmt.Fprintln(os.Stderr, "error:", err)
-		}
-	}()
-	fmt.Println("Installing the plugins with krew, and putting the workers to use.")
-	stage, err := story.OnLab(ctx, l)
-	return tell(ctx, stage, err)
+	if obstacle != nil {
+		return onLoopback(ctx, progress)
+	}
+	return onLab(ctx, progress)
 }
 
-func onLoopback(ctx context.Context) error {
+func onLab(ctx context.Context, progress story.Progress) error {
+	err := progress.Step("Building the hosts' base system", func() error { return lab.Build(ctx) })
+	if err != nil {
+		return err
+	}
+	var l *lab.Lab
+	err = progress.Step("Starting a kubeadm cluster with two workers behind a bastion", func() (err error) {
+		l, err = lab.Up(ctx, "node1", "node2")
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	stage, err := story.OnLab(ctx, l, progress)
+	if err == nil {
+		err = tell(ctx, stage)
+	}
+	return errors.Join(err, cleanUp(progress, stage, func() error { return l.Down(ctx) }))
+}
+
+func onLoopback(ctx context.Context, progress story.Progress) error {
 	dir, err := os.MkdirTemp("", "belay-demo-")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
-	stage, err := story.OnLoopback(ctx, dir)
-	return tell(ctx, stage, err)
+	stage, err := story.OnLoopback(ctx, dir, progress)
+	if err == nil {
+		err = tell(ctx, stage)
+	}
+	return errors.Join(err, cleanUp(progress, stage, func() error { return os.RemoveAll(dir) }))
 }
 
-func tell(ctx context.Context, stage *story.Stage, setUpErr error) error {
-	defer stage.Close()
-	defer fmt.Println("\nCleaning up.")
-	if setUpErr != nil {
-		return setUpErr
-	}
+func cleanUp(progress story.Progress, stage *story.Stage, removeRest func() error) error {
+	fmt.Println()
+	return progress.Step("Cleaning up", func() error {
+		stage.Close()
+		return removeRest()
+	})
+}
+
+func tell(ctx context.Context, stage *story.Stage) error {
 	stage.Columns = columns()
 	leftOut, err := stage.Tell(ctx, os.Stdout)
 	if err == nil && len(leftOut) > 0 {
@@ -80,12 +107,14 @@ func tell(ctx context.Context, stage *story.Stage, setUpErr error) error {
 	return err
 }
 
+func isTerminal() bool { return term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("TERM") != "dumb" }
+
 // columns is 0 where the output is to be plain.
 func columns() uint16 {
 	if os.Getenv("NO_COLOR") != "" {
 		return 0
 	}
-	if size, err := pty.GetsizeFull(os.Stdout); err == nil && os.Getenv("TERM") != "dumb" {
+	if size, err := pty.GetsizeFull(os.Stdout); err == nil && isTerminal() {
 		return cmp.Or(size.Cols, story.RecordedColumns)
 	}
 	if os.Getenv("FORCE_COLOR") != "" {

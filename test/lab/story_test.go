@@ -14,7 +14,7 @@ import (
 func TestStoryWithThePluginsThatKrewInstalled(t *testing.T) {
 	onlyInFull(t, "it packages the plugins")
 	withWorkers(t)
-	stage, err := story.OnLab(t.Context(), lab)
+	stage, err := story.OnLab(t.Context(), lab, story.Progress{Out: t.Output()})
 	t.Cleanup(stage.Close)
 	expect.NoError(t, err)
 	defer lab.Workstation.Run(context.WithoutCancel(t.Context()), "kubectl", "bastion", "unset")

@@ -3,6 +3,7 @@
 package loopback
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -28,10 +29,27 @@ func TestEachPluginInstallsAloneWithKrewAndAgain(t *testing.T) {
 	})
 }
 
+func TestKrewInstallOutlivesItsClone(t *testing.T) {
+	onlyInFullRun(t)
+	source, root := newCheckout(t), t.TempDir()
+	clone := source.clone()
+	clone.sh(`KREW_ROOT=$1 make krew-install`, root)
+	commit := clone.commit()
+	expect.NoError(t, os.RemoveAll(clone.Dir))
+	expect.NoError(t, os.RemoveAll(source.Dir))
+
+	eachPlugin(t, "installed", func(u *user, p plugin) {
+		u = u.onlyWith(root + "/bin")
+		p.expectVersion(u, "v0.0.0-dev (commit "+commit+")")
+		p.expectInstalledNotices(u, root)
+		p.doMainJob(u)
+	})
+}
+
 // This is what `make demo` falls back to. It writes and runs programs, so it is not parallel: see home.LinkTools.
 func TestStoryWithoutAKubelet(t *testing.T) {
 	onlyInFullRun(t)
-	stage, err := story.OnLoopback(t.Context(), t.TempDir())
+	stage, err := story.OnLoopback(t.Context(), t.TempDir(), story.Progress{Out: t.Output()})
 	t.Cleanup(stage.Close)
 	expect.NoError(t, err)
 	leftOut, err := stage.Tell(t.Context(), t.Output())

@@ -40,12 +40,29 @@ func Check(ctx context.Context) error {
 	return nil
 }
 
+// lockFile keeps two runs from using the one lab at once.
+const lockFile = "/run/belay-lab.lock"
+
+// Build makes the hosts' base system, as Up otherwise does. It leaves one that is in use for Up to deal with.
+func Build(ctx context.Context) error {
+	turn := flock.New(lockFile)
+	if _, err := turn.TryLockContext(ctx, 100*time.Millisecond); err != nil {
+		return err
+	}
+	defer turn.Close()
+	result := shell.Shell{}.Run(ctx, Script(), "build")
+	if strings.Contains(result.Output, "is in use") {
+		return nil
+	}
+	return result.Err()
+}
+
 // Up starts the bastion, cp1 and the named hosts. It first waits for any other run's lab to go.
 func Up(ctx context.Context, hosts ...string) (*Lab, error) {
 	if err := Check(ctx); err != nil {
 		return nil, fmt.Errorf("the lab cannot run here: %w", err)
 	}
-	l := &Lab{turn: flock.New("/run/belay-lab.lock")}
+	l := &Lab{turn: flock.New(lockFile)}
 	if _, err := l.turn.TryLockContext(ctx, 100*time.Millisecond); err != nil {
 		return nil, err
 	}

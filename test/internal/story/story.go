@@ -27,7 +27,8 @@ type line struct {
 const sameOnLoopback = "same"
 
 var lines = []line{
-	{command: "kubectl get nodes --request-timeout 2s", exit: 1, says: "api.lab.internal"},
+	// This request needs no discovery, whose failure kubectl would log five times.
+	{command: "kubectl get --raw /readyz --request-timeout 2s", exit: 1, says: "api.lab.internal", saysNot: "Unhandled Error"},
 	{command: "kubectl bastion -- get nodes", exit: 125, says: "no bastion is known", onLoopback: sameOnLoopback},
 	{command: "kubectl bastion --via bastion -- get nodes", says: "node1", onLoopback: sameOnLoopback, pictured: true},
 	{command: "kubectl bastion set bastion", says: "now has the bastion", onLoopback: sameOnLoopback, pictured: true},
