@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"runtime"
 	"syscall"
 	"time"
 
@@ -54,10 +52,7 @@ func (c *thenCommand) close() {
 
 // run hands over the node's name as a variable, so that it never becomes part of the command's text.
 func (c *thenCommand) run(ctx context.Context, node, address string) error {
-	command := exec.CommandContext(ctx, "sh", "-c", c.text)
-	if runtime.GOOS == "windows" {
-		command = exec.CommandContext(ctx, "cmd", "/C", c.text)
-	}
+	command := shellCommand(ctx, c.text)
 	command.Env = append(c.scope.Environ(os.Environ()), "BELAY_NODE="+node, "BELAY_NODE_ADDRESS="+address)
 	// The standard output is for the result alone.
 	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stderr, os.Stderr
