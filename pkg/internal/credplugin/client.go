@@ -40,7 +40,7 @@ func (t *renewingTransport) RoundTrip(request *http.Request) (*http.Response, er
 	if err != nil {
 		return nil, err
 	}
-	response, err := client.Do(request) //nolint:gosec // the caller's own request
+	response, err := client.Do(request)
 	if failed, isWrapped := errors.AsType[*url.Error](err); isWrapped {
 		return nil, failed.Err // the outer client names the request again
 	}
