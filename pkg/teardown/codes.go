@@ -17,6 +17,7 @@ const (
 	Forbidden            = model.Forbidden
 	HostUnreachable      = model.HostUnreachable
 	UnsupportedHost      = model.UnsupportedHost
+	UntestedDistribution = model.UntestedDistribution
 	IdentityMismatch     = model.IdentityMismatch
 	CredentialUnreadable = model.CredentialUnreadable
 	UnsafeMount          = model.UnsafeMount
@@ -59,6 +60,7 @@ const (
 	StepNetwork      = model.StepNetwork
 	StepReboot       = model.StepReboot
 	StepVerify       = model.StepVerify
+	StepPassword     = model.StepPassword
 	StepDeleteNode   = model.StepDeleteNode
 	StepRetire       = model.StepRetire
 
@@ -140,6 +142,7 @@ const (
 	WarnJobCutShort = model.WarnJobCutShort
 	WarnPending     = model.WarnPending
 	WarnNoSurge     = model.WarnNoSurge
+	WarnManaged     = model.WarnManaged
 )
 
 // WorkloadState is how a workload is doing at the end of a run.

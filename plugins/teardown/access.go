@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 
 	"al.essio.dev/pkg/shellescape"
@@ -161,9 +162,13 @@ func laterCommand(
 
 // hostCommandLine is `teardown host`, by the way that this run takes. id may be empty.
 func hostCommandLine(command *cobra.Command, way route.Bastion, dest, id string) string {
+	const untested = string(teardown.UntestedDistribution)
 	words := []string{"kubectl", "teardown", "host", dest}
 	if id != "" {
 		words = append(words, "--confirm", id)
+	}
+	if allowed, _ := command.Flags().GetStringSlice("allow"); slices.Contains(allowed, untested) {
+		words = append(words, "--allow", untested)
 	}
 	// The context that has the bastion may be retired by then.
 	if len(way.Via) > 0 {

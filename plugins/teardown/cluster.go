@@ -56,7 +56,7 @@ Exit status: 0 done and verified; 1 stopped part-way; 2 bad usage; 3 refused.`,
 	flags.BoolVar(&o.keepKubeconfig, "keep-kubeconfig", false, "Leave your kubeconfig and --install-dir alone")
 	flags.StringVar(&o.installDir, "install-dir", "", "Retire the auth folder of this installer's `DIR` too")
 	addRebootFlag(flags, &o.reboot)
-	o.allow.addTo(flags, teardown.DiskFull)
+	o.allow.addTo(flags, machineAllows()...)
 	o.addTo(flags, clusterParallel, "Reach a machine at `[NODE=]DEST`; a DEST alone is a controller that is not a Node; repeatable")
 	p.addAccessFlags(command)
 	return command

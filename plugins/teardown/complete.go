@@ -35,7 +35,7 @@ func completeAllow(_ context.Context, r completion.Request) completion.Reply {
 	case "drain":
 		return completion.InList(r.Typed, codeNames(drainAllows()))
 	}
-	return completion.InList(r.Typed, []string{string(teardown.DiskFull)})
+	return completion.InList(r.Typed, codeNames(machineAllows()))
 }
 
 func (p *plugin) completeNode(ctx context.Context, r completion.Request) completion.Reply {

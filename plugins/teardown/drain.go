@@ -13,7 +13,7 @@ import (
 func drainAllows() []teardown.Code {
 	return []teardown.Code{
 		teardown.LocalVolume, teardown.NoCapacity, teardown.EndpointLoss,
-		teardown.DisruptionBudget, teardown.LastReplica,
+		teardown.DisruptionBudget, teardown.LastReplica, teardown.UntestedDistribution,
 	}
 }
 

@@ -82,6 +82,11 @@ func (id *confirmID) Set(text string) error {
 	return nil
 }
 
+// machineAllows are the blockers that a machine can have without its pods, and that can be accepted.
+func machineAllows() []teardown.Code {
+	return []teardown.Code{teardown.DiskFull, teardown.UntestedDistribution}
+}
+
 // allowFlag is --allow.
 type allowFlag struct {
 	typed []string

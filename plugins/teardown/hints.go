@@ -80,16 +80,17 @@ func (w way) kubectlPrefix() string {
 }
 
 // hintedCommand finds the commands that hints have. A node's name needs no quotes.
-var hintedCommand = regexp.MustCompile(`kubectl (get |kubeconfig-audit|` +
+var hintedCommand = regexp.MustCompile(`kubectl (get |delete |kubeconfig-audit|teardown drain [\w.-]*\w|` +
 	`teardown node [\w.-]*\w( --skip-host)?|teardown cluster( --dry-run)?)`)
 
 // complete adds the flags to each command in a hint.
 func (w way) complete(hint string) string {
 	return hintedCommand.ReplaceAllStringFunc(hint, func(command string) string {
-		if command == "kubectl get " {
-			return w.kubectlPrefix() + "get "
+		if command == "kubectl get " || command == "kubectl delete " {
+			return w.kubectlPrefix() + strings.TrimPrefix(command, "kubectl ")
 		}
-		reachesNoMachine := strings.HasSuffix(command, "--skip-host") || strings.HasSuffix(command, "audit")
+		reachesNoMachine := strings.HasSuffix(command, "--skip-host") || strings.HasSuffix(command, "audit") ||
+			strings.HasPrefix(command, "kubectl teardown drain")
 		return command + spell(hint, w.cluster, w.ssh, w.loginFor(reachesNoMachine), w.kuberc)
 	})
 }

@@ -45,7 +45,7 @@ Exit status: 0 done and verified; 1 stopped part-way; 2 bad usage; 3 refused.`,
 	p.addRunFlags(command, "The time that the machine gets")
 	p.addConfirmFlags(command, "The `ID` that --dry-run prints, which replaces --yes", "Save the stopped etcd's data and the PKI in `DIR`")
 	addRebootFlag(command.Flags(), &o.reboot)
-	o.allow.addTo(command.Flags(), teardown.DiskFull)
+	o.allow.addTo(command.Flags(), machineAllows()...)
 	p.addAccessFlags(command)
 	return command
 }

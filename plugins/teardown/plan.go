@@ -139,7 +139,7 @@ func planRows(node teardown.NodePlan, plan *teardown.Plan, j job, level detail) 
 		rows.add("keep", keptLines(machine.Keep)...)
 	}
 	if j.scope == scopeNodes && j.goal.Removes() {
-		rows.add("delete", "the Node")
+		rows.add("delete", deletedObjects(node)...)
 	}
 	rows.addReturn(node, plan, j)
 	for _, blocker := range plan.Allowed {
@@ -148,6 +148,13 @@ func planRows(node teardown.NodePlan, plan *teardown.Plan, j job, level detail) 
 		}
 	}
 	return rows
+}
+
+func deletedObjects(node teardown.NodePlan) []string {
+	if node.PasswordSecret == "" {
+		return []string{"the Node"}
+	}
+	return []string{"the Secret kube-system/" + node.PasswordSecret, "the Node"}
 }
 
 func (t *table) addReboot(node teardown.NodePlan, plan *teardown.Plan) {

@@ -42,6 +42,7 @@ var stepWords = map[teardown.Step]string{
 	teardown.StepInstall:        "putting the files in place",
 	teardown.StepStart:          "starting the control plane",
 	teardown.StepAwaitAPI:       "asking the API",
+	teardown.StepPassword:       "deleting the node's password from the cluster",
 	teardown.StepDeleteNode:     "deleting the Node",
 }
 

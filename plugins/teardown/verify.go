@@ -26,6 +26,8 @@ one of the machines.`,
   kubectl teardown verify node1 node2 ops@10.0.0.23`,
 		RunE: p.runVerify,
 	}
+	command.Flags().StringSlice("allow", nil, "") // for those who copy their teardown's flags: verify changes nothing
+	_ = command.Flags().MarkHidden("allow")
 	p.addAccessFlags(command)
 	return command
 }

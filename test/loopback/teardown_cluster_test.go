@@ -113,7 +113,7 @@ func TestControlPlaneWhoseEtcdCannotBeAskedStays(t *testing.T) {
 	u.ownCluster()
 	const role = "node-role.kubernetes.io/control-plane: ''"
 	u.create(node("cp1", role, "", ""), node("cp2", role, "", ""), node("k3s", role, "", "nodeInfo: {kubeletVersion: v1.34.1+k3s1},"))
-	expect.Error(t, u.teardown("k3s"), 3, "unsupported-host: k3s is a control plane that runs v1.34.1+k3s1", "its own tools")
+	expect.Error(t, u.teardown("k3s"), 3, "unsupported-host: k3s is a control plane that runs k3s", "(1) kubectl teardown drain k3s")
 	expect.Error(t, u.teardown("cp2"), 3, "unsupported-host: cp2 is a control plane without kubeadm's static pods", "without --skip-host")
 	expect.OK(t, u.kubectl("create", "configmap", "kubeadm-config", "-n", "kube-system", "--from-literal", "ClusterConfiguration=etcd: {local: {dataDir: /d}}"))
 	expect.Error(t, u.teardown("cp2"), 3, "etcd-quorum: etcd cannot be asked about its members", "")

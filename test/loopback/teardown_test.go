@@ -151,12 +151,16 @@ func TestBadTeardownUsageExits2(t *testing.T) {
 
 func TestUnsupportedNodesAreRefusedByWhatTheyReport(t *testing.T) {
 	u := newUser(t)
-	for name, info := range map[string]string{
-		"k3s": "kubeletVersion: v1.34.1+k3s1", "rke2": "kubeletVersion: v1.34.1+rke2r1", "k0s": "kubeletVersion: v1.34.1+k0s",
-		"talos": "osImage: Talos (v1.11.0)", "windows": "operatingSystem: windows", "crio": "containerRuntimeVersion: 'cri-o://1.34'",
+	for name, test := range map[string]struct{ info, code, hint string }{
+		"k3s":     {"kubeletVersion: v1.34.1+k3s1", "untested-distribution", "--allow untested-distribution"},
+		"rke2":    {"kubeletVersion: v1.34.1+rke2r1", "untested-distribution", "--allow untested-distribution"},
+		"k0s":     {"kubeletVersion: v1.34.1+k0s", "untested-distribution", "--allow untested-distribution"},
+		"crio":    {"containerRuntimeVersion: 'cri-o://1.34'", "untested-distribution", "--allow untested-distribution"},
+		"talos":   {"osImage: Talos (v1.11.0)", "unsupported-host", "talosctl reset"},
+		"windows": {"operatingSystem: windows", "unsupported-host", "--skip-host"},
 	} {
-		u.create(node(name, "", "", "nodeInfo: {"+info+"},"))
-		expect.Error(t, u.kubectl("teardown", "node", name, "--yes", "--ssh-host", closedPort), 3, "unsupported-host: "+name+" runs", "--skip-host")
+		u.create(node(name, "", "", "nodeInfo: {"+test.info+"},"))
+		expect.Exit(t, u.kubectl("teardown", "node", name, "--yes", "--ssh-host", closedPort), 3, test.code, name+" runs", test.hint)
 		expect.OK(t, u.teardown(name))
 	}
 }

@@ -2,9 +2,7 @@ package containers
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,25 +18,29 @@ import (
 type containerd struct {
 	conn   *remote.Conn
 	socket string
+	// ctr is the command for it.
+	ctr string
 }
 
-func newContainerd(conn *remote.Conn, socket string) Runtime { return containerd{conn, socket} }
-
-func (c containerd) args(args ...string) []string { return append([]string{c.socket}, args...) }
+func (c containerd) args(args ...string) []string { return append([]string{c.socket, c.ctr}, args...) }
 
 var cniFolder = regexp.MustCompile(`conf_dir = ["'](/[^"']*)["']`)
 
 func (c containerd) CNIFolder(ctx context.Context) (string, error) {
 	config, err := c.conn.Do(ctx, remote.ContainerdPrintCNIFolder.With())
+	return cniFolderIn(config), err
+}
+
+func cniFolderIn(config string) string {
 	match := cniFolder.FindStringSubmatch(config)
 	if match == nil {
-		return "", err
+		return ""
 	}
-	return strings.TrimSuffix(match[1], "/"), err
+	return strings.TrimSuffix(match[1], "/")
 }
 
 func (c containerd) List(ctx context.Context) ([]string, error) {
-	results, err := c.conn.Run(ctx, remote.Timeout, remote.ContainerdListContainers.With(c.socket))
+	results, err := c.conn.Run(ctx, remote.Timeout, remote.ContainerdListContainers.With(c.args()...))
 	if err != nil {
 		return nil, err
 	}
@@ -50,21 +52,16 @@ func (c containerd) List(ctx context.Context) ([]string, error) {
 
 func labelled(name, value string) string { return fmt.Sprintf("labels.%q==%q", name, value) }
 
-const (
-	namespaceLabel = "io.kubernetes.pod.namespace"
-	podLabel       = "io.kubernetes.pod.name"
-)
-
 func (c containerd) OfPod(ctx context.Context, pod types.NamespacedName) ([]string, error) {
 	filter := labelled(namespaceLabel, pod.Namespace) + "," + labelled(podLabel, pod.Name)
-	ids, err := c.conn.Do(ctx, remote.ContainerdListContainers.With(c.socket, filter))
+	ids, err := c.conn.Do(ctx, remote.ContainerdListContainers.With(c.args(filter)...))
 	return strings.Fields(ids), err
 }
 
 // description is what `ctr containers info` prints.
 type description struct {
 	Labels map[string]string
-	Spec   struct{ Mounts []struct{ Source string } }
+	Spec   spec
 }
 
 func (c containerd) describe(ctx context.Context, ids ...string) ([]description, error) {
@@ -72,16 +69,7 @@ func (c containerd) describe(ctx context.Context, ids ...string) ([]description,
 	if err != nil {
 		return nil, err
 	}
-	var descriptions []description
-	decoder := json.NewDecoder(strings.NewReader(output))
-	for decoder.More() {
-		var container description
-		if err := decoder.Decode(&container); err != nil {
-			return nil, err
-		}
-		descriptions = append(descriptions, container)
-	}
-	return descriptions, nil
+	return decodeAll[description](output)
 }
 
 func (c containerd) PodOf(ctx context.Context, id string) (types.NamespacedName, error) {
@@ -92,7 +80,7 @@ func (c containerd) PodOf(ctx context.Context, id string) (types.NamespacedName,
 	if len(found) == 0 {
 		return types.NamespacedName{}, fmt.Errorf("container %.12s has gone", id)
 	}
-	return types.NamespacedName{Namespace: found[0].Labels[namespaceLabel], Name: found[0].Labels[podLabel]}, nil
+	return podIn(found[0].Labels), nil
 }
 
 func (c containerd) HostPaths(ctx context.Context) ([][]string, error) {
@@ -104,17 +92,14 @@ func (c containerd) HostPaths(ctx context.Context) ([][]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	byPod := map[string][]string{}
+	byPod := pathsByPod{}
 	for _, container := range descriptions {
-		pod := container.Labels["io.kubernetes.pod.uid"]
-		for _, mount := range container.Spec.Mounts {
-			if strings.HasPrefix(mount.Source, "/") {
-				byPod[pod] = append(byPod[pod], mount.Source)
-			}
-		}
+		byPod.add(container.Labels[podUIDLabel], container.Spec.sources()...)
 	}
-	return slices.Collect(maps.Values(byPod)), nil
+	return byPod.lists(), nil
 }
+
+func (containerd) Prepare(context.Context) error { return nil }
 
 func isSandbox() string { return labelled("io.cri-containerd.kind", "sandbox") }
 
@@ -122,12 +107,12 @@ func (c containerd) Workloads(ctx context.Context, spared []string) ([]Process, 
 	filters := []string{isSandbox()}
 	for _, name := range spared {
 		inSystem := labelled(namespaceLabel, "kube-system")
-		filters = append(filters, inSystem+","+labelled("io.kubernetes.container.name", name))
+		filters = append(filters, inSystem+","+labelled(containerLabel, name))
 	}
 	var others, tasks string
 	err := c.conn.Ask(ctx,
 		remote.ContainerdListContainers.With(c.args(filters...)...).Into(&others),
-		remote.ContainerdListTasks.With(c.socket).Into(&tasks))
+		remote.ContainerdListTasks.With(c.args()...).Into(&tasks))
 	otherIDs := strings.Fields(others)
 	return parseTasks(tasks, func(id, status string) bool {
 		return status == "RUNNING" && !slices.Contains(otherIDs, id)
@@ -187,8 +172,8 @@ func (c containerd) Await(ctx context.Context, processes []Process) error {
 func (c containerd) RemoveAll(ctx context.Context) (complaints string, err error) {
 	var sandboxes, tasks string
 	err = c.conn.Ask(ctx,
-		remote.ContainerdListContainers.With(c.socket, isSandbox()).Into(&sandboxes),
-		remote.ContainerdListTasks.With(c.socket).Into(&tasks))
+		remote.ContainerdListContainers.With(c.args(isSandbox())...).Into(&sandboxes),
+		remote.ContainerdListTasks.With(c.args()...).Into(&tasks))
 	if err != nil {
 		return "", err
 	}
@@ -196,7 +181,8 @@ func (c containerd) RemoveAll(ctx context.Context) (complaints string, err error
 	first := parseTasks(tasks, func(id, _ string) bool { return !slices.Contains(ids, id) })
 	last := parseTasks(tasks, func(id, _ string) bool { return slices.Contains(ids, id) })
 	calls := slices.Concat(c.deleteTasks(first), c.deleteTasks(last))
-	results, err := c.conn.Run(ctx, removalTimeout, append(calls, remote.ContainerdDeleteContainers.With(c.socket))...)
+	calls = append(calls, remote.ContainerdDeleteContainers.With(c.args()...))
+	results, err := c.conn.Run(ctx, removalTimeout, calls...)
 	for _, result := range results {
 		complaints += result.Stdout + result.Stderr
 	}
@@ -219,10 +205,15 @@ func (c containerd) deleteTasks(processes []Process) []remote.Call {
 	return []remote.Call{c.signal(Kill, processes), remote.ContainerdDeleteTasks.With(args...)}
 }
 
+func (c containerd) shims(ctx context.Context) ([]string, error) {
+	shims, err := c.conn.Do(ctx, remote.ContainerdListShims.With(c.socket))
+	return strings.Fields(shims), err
+}
+
 func (c containerd) Remnants(ctx context.Context) (Remnants, error) {
 	var sandboxes, shims string
 	err := c.conn.Ask(ctx,
-		remote.ContainerdListSandboxes.With(c.socket).Into(&sandboxes),
+		remote.ContainerdListSandboxes.With(c.args()...).Into(&sandboxes),
 		remote.ContainerdListShims.With(c.socket).Into(&shims))
 	remnants := Remnants{Shims: strings.Fields(shims)}
 	for _, cells := range rowsOf(sandboxes) {
@@ -249,7 +240,7 @@ func (c containerd) Forget(ctx context.Context) (note string, err error) {
 	var nothing string
 	return "", c.conn.Ask(ctx,
 		remote.RestartUnit.With(name).Into(&nothing),
-		remote.ContainerdAwait.With(c.socket).Into(&nothing))
+		remote.ContainerdAwait.With(c.args()...).Into(&nothing))
 }
 
 func (c containerd) deleteRemnants(ctx context.Context) error {

@@ -4,12 +4,12 @@ package containers
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/remote"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/state"
 )
 
 // ErrRuntime means that the machine's containers cannot be listed.
@@ -37,7 +37,8 @@ type Remnants struct {
 type Runtime interface {
 	// CNIFolder is where the runtime reads the pod network's configuration, or "" if it does not say.
 	CNIFolder(ctx context.Context) (string, error)
-	// List gives every container's ID, and none on a machine that lacks the runtime. Its error is ErrRuntime.
+	// List gives every container's ID, and none on a machine that lacks the runtime.
+	// Its error is ErrRuntime or ErrCrictl.
 	List(ctx context.Context) ([]string, error)
 	// OfPod gives the IDs of one pod's containers.
 	OfPod(ctx context.Context, pod types.NamespacedName) ([]string, error)
@@ -45,6 +46,8 @@ type Runtime interface {
 	PodOf(ctx context.Context, id string) (types.NamespacedName, error)
 	// HostPaths gives, for each pod, the machine's paths that its containers mount.
 	HostPaths(ctx context.Context) ([][]string, error)
+	// Prepare comes between the end of the kubelet and Stop.
+	Prepare(ctx context.Context) error
 	// Workloads gives what runs, but for sandboxes and the containers of these names in kube-system.
 	Workloads(ctx context.Context, spared []string) ([]Process, error)
 	// Signal does not wait.
@@ -59,27 +62,18 @@ type Runtime interface {
 	Forget(ctx context.Context) (note string, err error)
 }
 
-// client is a runtime that can be driven. Its name is in its socket's path, and starts a Node's runtime version.
-type client struct {
-	name string
-	open func(conn *remote.Conn, socket string) Runtime
-}
-
-func clients() []client {
-	return []client{{"containerd", newContainerd}}
-}
-
-// At gives the runtime that listens at the socket, if there is a client for it.
-func At(conn *remote.Conn, socket string) (Runtime, bool) {
-	for _, c := range clients() {
-		if strings.Contains(socket, c.name) {
-			return c.open(conn, socket), true
-		}
+// At gives the client for the runtime that listens at the socket. The agent is zero on a machine that has none.
+func At(conn *remote.Conn, socket string, agent state.Agent) Runtime {
+	switch {
+	case agent.Containerd.Exists():
+		return newBundled(conn, socket, agent)
+	case IsContainerd(socket):
+		return containerd{conn: conn, socket: socket, ctr: "ctr"}
 	}
-	return nil, false
+	return crictl{conn, socket}
 }
 
-// Supports takes a Node's runtime version, such as containerd://1.7.0.
-func Supports(version string) bool {
-	return slices.ContainsFunc(clients(), func(c client) bool { return strings.HasPrefix(version, c.name+"://") })
+// IsContainerd takes a socket's path, or a Node's runtime version, such as containerd://1.7.0.
+func IsContainerd(socketOrVersion string) bool {
+	return strings.Contains(socketOrVersion, "containerd")
 }

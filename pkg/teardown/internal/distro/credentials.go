@@ -31,7 +31,9 @@ type Credentials struct {
 func (c Credentials) Exist() bool { return c.Node != "" || len(c.CAs) > 0 }
 
 // KubeletKubeconfig is where a machine with these parts has it.
-func KubeletKubeconfig(parts state.Parts) string { return cmp.Or(parts.Kubeconfig, kubeadmKubeconfig) }
+func KubeletKubeconfig(parts state.Parts) string {
+	return cmp.Or(parts.Agent.Kubeconfig, parts.Kubeconfig, kubeadmKubeconfig)
+}
 
 // login is a kubeconfig's current context, with absolute paths.
 type login struct {
@@ -64,12 +66,16 @@ func parseLogin(file, content string) (login, error) {
 // beside resolves a path that a file names, as a kubeconfig's are. It keeps "".
 func beside(file, named string) string { return program.Program{Dir: path.Dir(file)}.Absolute(named) }
 
-func (d *discovery) stampUsualCredentials(ctx context.Context) error {
+func usualCredentials() []string {
 	var usual []string
 	for _, l := range layouts() {
 		usual = append(usual, l.credentials()...)
 	}
-	return d.stamp(ctx, usual...)
+	return usual
+}
+
+func (d *discovery) stampUsualCredentials(ctx context.Context) error {
+	return d.stamp(ctx, usualCredentials()...)
 }
 
 // stamp keeps a file's first stamp, so that one which changes while it is read fails the claim.

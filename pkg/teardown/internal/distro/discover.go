@@ -44,18 +44,29 @@ func Discover(ctx context.Context, conn *remote.Conn, withoutCluster bool) (Inst
 	d := &discovery{conn: conn, takesLeftovers: withoutCluster}
 	d.Paths = state.DefaultPaths
 	d.Stamps = remote.Stamps{}
-	for _, read := range []func(context.Context) error{
-		d.stampUsualCredentials, d.readUnits, d.readKubelet, d.readCredentials, d.readControlPlane, d.readUnitFiles,
-	} {
+	err := inTurn(ctx, d.stampUsualCredentials, d.readUnits, d.readDistribution)
+	switch {
+	case err != nil || d.Unsupported != "":
+	case d.Parts.Agent.Exists():
+		err = inTurn(ctx, d.readCredentials, d.readLoneEtcd)
+	default:
+		err = inTurn(ctx, d.readKubelet, d.readCredentials, d.readControlPlane, d.readUnitFiles)
+	}
+	return d.Installation, err
+}
+
+func inTurn(ctx context.Context, reads ...func(context.Context) error) error {
+	for _, read := range reads {
 		if err := read(ctx); err != nil {
-			return d.Installation, err
+			return err
 		}
 	}
-	return d.Installation, nil
+	return nil
 }
 
 func (d *discovery) readUnits(ctx context.Context) error {
-	processes, err := d.conn.Do(ctx, remote.ListProcesses.With("kubelet|kube-apiserver|etcd"))
+	const programs = "kubelet|kube-apiserver|etcd|k3s(-agent|-server)?|rke2|k0s"
+	processes, err := d.conn.Do(ctx, remote.ListProcesses.With(programs))
 	if err != nil {
 		return err
 	}
@@ -68,7 +79,6 @@ func (d *discovery) readKubelet(ctx context.Context) error {
 	kubelet := d.units[KubeletUnit]
 	d.HasKubelet = kubelet.IsLoaded()
 	d.KubeletActive = kubelet.IsActive()
-	d.NameOverride = kubelet.Flag("hostname-override")
 	switch {
 	case !d.HasKubelet && slices.Contains(d.processes, "kubelet"):
 		d.Unsupported = "its kubelet is not the systemd unit " + KubeletUnit
@@ -80,7 +90,11 @@ func (d *discovery) readKubelet(ctx context.Context) error {
 			return err
 		}
 	}
+	return d.readKubeletPaths(ctx, kubelet.Program)
+}
 
+func (d *discovery) readKubeletPaths(ctx context.Context, kubelet program.Program) error {
+	d.NameOverride = kubelet.Flag("hostname-override")
 	config, err := d.readKubeletConfig(ctx, kubelet)
 	if err != nil {
 		return err
@@ -99,7 +113,7 @@ type kubeletConfig struct {
 }
 
 // readKubeletConfig reads the file and then its drop-ins, each of which overrides those before it.
-func (d *discovery) readKubeletConfig(ctx context.Context, kubelet systemd.Unit) (kubeletConfig, error) {
+func (d *discovery) readKubeletConfig(ctx context.Context, kubelet program.Program) (kubeletConfig, error) {
 	var config kubeletConfig
 	files := []string{kubelet.File("config")}
 	if folder := kubelet.File("config-dir"); folder != "" {

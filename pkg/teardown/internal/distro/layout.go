@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kubectl-belay/belay/internal/distros"
 	"github.com/kubectl-belay/belay/pkg/internal/certs"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/program"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/remote"
@@ -73,6 +74,9 @@ func Folders(paths state.Paths, parts state.Parts) []state.Folder {
 	for _, l := range layouts() {
 		folders = append(folders, l.folders(paths, parts)...)
 	}
+	if l, isAgent := layoutOf(parts.Agent); isAgent {
+		folders = append(folders, l.folders(parts.Agent)...)
+	}
 	return folders
 }
 
@@ -80,6 +84,8 @@ func Folders(paths state.Paths, parts state.Parts) []state.Folder {
 type Installation struct {
 	// Unsupported says why the machine cannot be cleaned. Where it is set, the rest may not be.
 	Unsupported string
+	// NeedsToolsOf is set where only that distribution's own tools may take the machine out of its cluster.
+	NeedsToolsOf distros.Distribution
 	// Unreadable says which credential is on the machine, and proves nothing because it is damaged.
 	Unreadable string
 	Paths      state.Paths
@@ -88,6 +94,8 @@ type Installation struct {
 	HasKubelet, KubeletActive bool
 	// NameOverride is the kubelet's --hostname-override.
 	NameOverride string
+	// Endpoint is the URL of the API, where an agent's kubelet knows only a proxy that stops with the agent.
+	Endpoint     string
 	Credentials  Credentials
 	ControlPlane ControlPlane
 	// LoneEtcd has the etcd unit of a machine that has no control plane. A teardown leaves that alone.

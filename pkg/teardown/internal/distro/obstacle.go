@@ -7,24 +7,21 @@ import (
 
 	"github.com/kubectl-belay/belay/internal/distros"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/remote"
-	"github.com/kubectl-belay/belay/pkg/teardown/internal/systemd"
 )
 
-// JoinUnits are those with which EKS and kOps set a node up at every boot.
-func JoinUnits() []string { return []string{"nodeadm-config.service", "kops-configuration.service"} }
+// JoinUnits are those with which EKS, kOps and Rancher set a node up at every boot.
+func JoinUnits() []string {
+	return []string{"nodeadm-config.service", "kops-configuration.service", "rancher-system-agent.service"}
+}
 
 // Obstacle says why no layout can be read on the machine, or gives "".
 func Obstacle(ctx context.Context, conn *remote.Conn) (string, error) {
 	const systemdFolder = "/run/systemd/system"
-	folders := []string{systemdFolder}
-	for _, other := range distros.All() {
-		folders = append(folders, other.DataFolder)
-	}
 	needed := strings.Fields("systemctl unshare mount umount timeout realpath stat find xargs grep sed ip")
 	var kernel, present, installed string
 	err := conn.Ask(ctx,
 		remote.PrintKernel.With().Into(&kernel),
-		remote.ListExisting.With(folders...).Into(&present),
+		remote.ListExisting.With(systemdFolder).Into(&present),
 		remote.ListPrograms.With(needed...).Into(&installed))
 	if err != nil {
 		return "", err
@@ -40,31 +37,32 @@ func Obstacle(ctx context.Context, conn *remote.Conn) (string, error) {
 			return "it lacks " + name, nil
 		}
 	}
-	for _, other := range distros.All() {
-		if !slices.Contains(remote.Entries(present), other.DataFolder) {
-			continue
-		}
-		runs, err := runsDistribution(ctx, conn, other)
-		if err != nil {
-			return "", err
-		}
-		if runs {
-			return "it runs " + other.Name + ", which has its own way to uninstall", nil
-		}
-	}
 	return "", nil
 }
 
-// runsDistribution is for one whose data folder exists. One that is switched off still counts if it has files,
-// unless the machine has a kubelet of its own.
-func runsDistribution(ctx context.Context, conn *remote.Conn, other distros.Distribution) (bool, error) {
-	var live, fileless string
-	err := conn.Ask(ctx,
-		remote.ListLiveUnits.With(other.Units).Into(&live),
-		remote.ListFileless.With(other.DataFolder).Into(&fileless))
-	if err != nil || live != "" || fileless != "" {
-		return live != "", err
+// refuseUnrecognised is for a machine with no agent that counts, and takes the usual data folders that it has.
+// A distribution that is switched off is still refused if it has files, unless the machine has a kubelet of its own.
+func (d *discovery) refuseUnrecognised(ctx context.Context, folders []string) error {
+	for _, other := range distros.All() {
+		if !slices.Contains(folders, other.DataFolder) {
+			continue
+		}
+		var live, fileless string
+		err := d.conn.Ask(ctx,
+			remote.ListLiveUnits.With(other.Units).Into(&live),
+			remote.ListFileless.With(other.DataFolder).Into(&fileless))
+		if err != nil {
+			return err
+		}
+		if live == "" && (fileless != "" || d.units[KubeletUnit].IsLoaded()) {
+			continue
+		}
+		d.Unsupported = "it runs " + other.Name + ", but has no unit that runs its worker in the usual way"
+		if other == distros.MicroK8s {
+			d.Unsupported = "it runs MicroK8s, which has its own way to leave a cluster"
+			d.NeedsToolsOf = other
+		}
+		return nil
 	}
-	units, err := systemd.Show(ctx, conn, KubeletUnit)
-	return err == nil && !units[0].IsLoaded(), err
+	return nil
 }

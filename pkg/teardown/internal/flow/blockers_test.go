@@ -153,8 +153,6 @@ func ofNodesAndMachines() []row {
 		{"no shell", failing(rootshell.ErrNoShell), "unsupported-host: its own tools"},
 		{"no ctr", failing(containers.ErrRuntime), "unsupported-host: start containerd"},
 		{"k3s's folder", removing(func(_ snapshot, n it) { n.Machine.Unsupported = "it runs k3s" }), "unsupported-host: it runs k3s"},
-		{"k0s's version", removing(func(_ snapshot, n it) { n.Object.Status.NodeInfo.KubeletVersion = "v1+k0s" }), "unsupported-host: v1+k0s"},
-		{"CRI-O", removing(func(_ snapshot, n it) { n.Object.Status.NodeInfo.ContainerRuntimeVersion = "cri-o://1" }), "unsupported-host: cri-o"},
 		{"another machine", removing(func(_ snapshot, n it) { n.Machine.MachineID = "x" }), "identity-mismatch: machine ID"},
 		{"a damaged kubeconfig", removing(func(_ snapshot, n it) { n.Machine.Unreadable = "/k" }), "credential-unreadable: /k"},
 		{"a mount in an emptyDir", removing(func(s snapshot, n it) {
@@ -238,7 +236,7 @@ func ofHostsAndClusters() []row {
 func TestEveryBlocker(t *testing.T) {
 	// Only a second look gives this one.
 	seen := []string{string(model.PlanChanged)}
-	for _, r := range slices.Concat(ofPodsAndVolumes(), ofNodesAndMachines(), ofControlPlanes(), ofHostsAndClusters(), ofRestores(t)) {
+	for _, r := range slices.Concat(ofPodsAndVolumes(), ofNodesAndMachines(), ofDistributions(), ofControlPlanes(), ofHostsAndClusters(), ofRestores(t)) {
 		code, words, _ := strings.Cut(r.want, ": ")
 		seen = append(seen, code)
 		got := r.decision.Plan.Blockers

@@ -54,6 +54,7 @@ type fakeAPI struct {
 	nodes    []*corev1.Node
 	pods     []*corev1.Pod
 	services []*corev1.Service
+	secrets  []*corev1.Secret
 	// stuck pods take their deletion, and stay.
 	stuck bool
 }
@@ -126,6 +127,8 @@ func (a *fakeAPI) answer(request *http.Request) runtime.Object {
 		return take(&a.nodes, name, removes)
 	case kind == "pods":
 		return take(&a.pods, name, removes && !a.stuck)
+	case kind == "secrets":
+		return take(&a.secrets, name, removes)
 	case kind == "services":
 		return take(&a.services, name, removes)
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/containers"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/remote"
 )
 
@@ -31,6 +32,9 @@ type fakeMachine struct {
 	written                            map[string]int
 	kubelet, container, mounted, chain bool
 	claim                              string
+	// layout is how it joins. temporary says that an agent's containerd runs alone.
+	layout    layout
+	temporary bool
 
 	reboots, replacements int
 	// staysDown makes a reboot leave it down.
@@ -131,6 +135,7 @@ func (m *fakeMachine) guarded(call remote.Call) remote.Result {
 }
 
 func (m *fakeMachine) act(act remote.Act, args []string) {
+	m.actInLayout(act)
 	switch act {
 	case remote.WriteRecord:
 		m.write(args[0], args[1])
@@ -147,7 +152,8 @@ func (m *fakeMachine) act(act remote.Act, args []string) {
 	case remote.RebootMachine:
 		m.reboot()
 	case remote.StopUnit:
-		m.kubelet = false
+		m.kubelet = m.kubelet && m.layout == k3sAgent
+		m.temporary = m.temporary && args[0] != containers.TemporaryUnit
 	case remote.ContainerdDeleteContainers:
 		m.container = m.kubelet
 	case remote.UnmountVolumes:
@@ -166,6 +172,9 @@ func when(condition bool, text string) string {
 }
 
 func (m *fakeMachine) query(query remote.Query, args []string) string {
+	if answer, isOwn := m.queryInLayout(query, args); isOwn {
+		return answer
+	}
 	switch query {
 	case remote.PrintKernel:
 		return "Linux\n"
@@ -176,7 +185,7 @@ func (m *fakeMachine) query(query remote.Query, args []string) string {
 	case remote.ShowUnits:
 		return m.showUnits(args[1:])
 	case remote.ContainerdListContainers:
-		return when(m.container && len(args) == 1, "container\n")
+		return when(m.container && len(args) == 2, "container\n")
 	case remote.ContainerdDescribeContainers:
 		return when(m.container, `{"Spec": {"Mounts": [{"Source": "`+podData+`"}]}}`)
 	case remote.SaveFirewall:
@@ -232,9 +241,12 @@ func (m *fakeMachine) showUnits(names []string) string {
 	var blocks []string
 	for _, name := range names {
 		block := "LoadState=not-found"
-		if name == "kubelet.service" {
-			block = "LoadState=loaded\nExecStart={ argv[]=kubelet --kubeconfig=" + kubeletConf + " ; ignore_errors=no }" +
+		if unit, command := m.kubeletUnit(); name == unit {
+			block = "LoadState=loaded\nKillMode=process\nExecStart={ argv[]=" + command + " ; ignore_errors=no }" +
 				when(m.kubelet, "\nActiveState=active")
+		}
+		if name == containers.TemporaryUnit && m.temporary {
+			block = "LoadState=loaded\nActiveState=active"
 		}
 		blocks = append(blocks, block)
 	}

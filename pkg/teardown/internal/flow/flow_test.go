@@ -28,12 +28,24 @@ type story struct {
 	prepare func(*world)
 }
 
+// stride is how far apart the calls are that a test fails in turn. The other layouts share most of their calls
+// with kubeadm's, so only make test-full fails them all.
+func (w *world) stride() int {
+	if w.machines["node1"].layout == kubeadm || os.Getenv("BELAY_TEST_FULL") != "" {
+		return 1
+	}
+	return 15
+}
+
 func stories() map[string]story {
 	withoutKubelet := func(w *world) { w.machines["node1"].kubelet = false }
 	return map[string]story{
-		"node":    {nodeCommand, []string{"node1"}, func(*world) {}},
-		"cluster": {clusterCommand, []string{"node1", "cp1"}, func(*world) {}},
-		"host":    {hostCommand("node1", ""), []string{"node1"}, withoutKubelet},
+		"node":        {nodeCommand, []string{"node1"}, func(*world) {}},
+		"cluster":     {clusterCommand, []string{"node1", "cp1"}, func(*world) {}},
+		"host":        {hostCommand("node1", ""), []string{"node1"}, withoutKubelet},
+		"agent":       {untestedNodeCommand, []string{"node1"}, inLayout(k3sAgent)},
+		"agent alone": {untestedHostCommand, []string{"node1"}, func(w *world) { inLayout(k3sAgent)(w); withoutKubelet(w) }},
+		"crictl":      {untestedNodeCommand, []string{"node1"}, inLayout(crio)},
 	}
 }
 
@@ -73,7 +85,7 @@ func TestRerunFinishesAfterAFailureAtEveryCall(t *testing.T) {
 			t.Fatal(err)
 		}
 		failures := 0
-		for failAt := 1; failAt <= whole.calls; failAt++ {
+		for failAt := 1; failAt <= whole.calls; failAt += whole.stride() {
 			w := s.start(t)
 			// In turn, a call is lost on its way there, or its answer on the way back.
 			w.failAt, w.failsLate = failAt, failAt%2 == 0
@@ -93,7 +105,7 @@ func TestRerunFinishesAfterAFailureAtEveryCall(t *testing.T) {
 			}
 			w.expectClean(s.machines...)
 		}
-		if failures < whole.calls/2 {
+		if failures < whole.calls/whole.stride()/2 {
 			t.Errorf("only %d of %d failures stopped a run", failures, whole.calls)
 		}
 	})
@@ -101,11 +113,11 @@ func TestRerunFinishesAfterAFailureAtEveryCall(t *testing.T) {
 
 func TestNothingIsChangedOnAMachineThatIsNotProved(t *testing.T) {
 	eachStory(t, func(t *testing.T, s story) {
-		spoil := func(w *world) { w.machines["node1"].write(kubeletConf, "{") }
+		spoil := func(w *world) { w.machines["node1"].write(w.machines["node1"].kubeconfig(), "{") }
 		whole := s.start(t)
 		spoil(whole)
 		_, _ = whole.finish(s.command)
-		for failAt := 1; failAt <= whole.calls+1; failAt++ {
+		for failAt := 1; failAt <= whole.calls+1; failAt += whole.stride() {
 			w := s.start(t)
 			spoil(w)
 			w.failAt = failAt

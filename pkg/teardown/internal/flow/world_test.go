@@ -118,6 +118,9 @@ func (w *world) join(name string) {
 	} {
 		m.write(file, content)
 	}
+	if m.layout == k3sAgent {
+		m.becomeAgent()
+	}
 }
 
 func (w *world) wayTo(_ context.Context, name, _ string) model.Way {
@@ -184,13 +187,13 @@ func (w *world) expectClean(names ...string) {
 	w.t.Helper()
 	for _, name := range names {
 		m := w.machines[name]
-		left := slices.Concat(m.below("/etc/kubernetes"), m.below("/var/lib"))
+		left := slices.Concat(m.below("/etc/kubernetes"), m.below("/var/lib"), m.agentsState())
 		var want []string
 		if name == "node1" {
 			want = []string{"/var/lib/belay/teardown.json", podData + "/file"}
 		}
 		isUnfinished := strings.Contains(m.files["/var/lib/belay/teardown.json"], `"finished": false`)
-		if m.kubelet || m.container || m.mounted || m.chain || isUnfinished || !slices.Equal(left, want) {
+		if m.kubelet || m.container || m.mounted || m.chain || m.temporary || isUnfinished || !slices.Equal(left, want) {
 			w.t.Fatalf("with a failure at call %d, %s ends with %q, after %q", w.failAt, name, left, w.changes)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-belay/belay/internal/distros"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/drain"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/etcd"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/machine"
@@ -71,10 +72,22 @@ func (n Node) IsControlPlane() bool {
 }
 
 func hasRole(node *corev1.Node) bool {
+	if distros.IsServer(node) {
+		return true
+	}
 	return slices.ContainsFunc([]string{"control-plane", "master", "etcd"}, func(role string) bool {
 		_, has := node.Labels["node-role.kubernetes.io/"+role]
 		return has
 	})
+}
+
+// PasswordSecret names the Secret in kube-system that ties the node's name to its machine, or is "".
+func (n Node) PasswordSecret() string {
+	d := distros.Named(n.Machine.Parts.Agent.Distribution)
+	if d.Name == "" && n.HasObject() {
+		d = distros.OfNode(n.Object)
+	}
+	return d.PasswordSecret(n.Name)
 }
 
 // Component is a part of a control plane that a teardown must know of.

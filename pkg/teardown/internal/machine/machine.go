@@ -19,6 +19,7 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/distro"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/network"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/remote"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/state"
 )
 
 // Machine is root on one. It is for one goroutine at a time, and Inspect comes before all else.
@@ -73,6 +74,14 @@ func (f Facts) HasControlPlane() bool { return f.Parts.ControlPlane != "" }
 // RunsControlPlaneUnits says that its control plane is systemd's to stop.
 func (f Facts) RunsControlPlaneUnits() bool { return distro.TraitsOf(f.Parts).RunsAsUnits }
 
+// NeedsCrictl says that its runtime is not containerd.
+func (f Facts) NeedsCrictl() bool { return needsCrictl(f.Paths) }
+
+// needsCrictl is false where no socket is known.
+func needsCrictl(paths state.Paths) bool {
+	return paths.Socket != "" && !containers.IsContainerd(paths.Socket)
+}
+
 // HasWorkingKubelet says that one runs, and has not lost its credentials.
 func (f Facts) HasWorkingKubelet() bool { return f.KubeletActive && f.Credentials.Server != "" }
 
@@ -102,9 +111,11 @@ func (m *Machine) Inspect(ctx context.Context, owner Owner) (Facts, error) {
 	}
 	m.notes = facts.Notes
 	facts.Name = strings.ToLower(cmp.Or(facts.NameOverride, facts.Name))
-	if err := m.openRuntime(ctx, &facts); err != nil {
+	cniFolder, err := containers.At(m.conn, facts.Paths.Socket, facts.Parts.Agent).CNIFolder(ctx)
+	if err != nil {
 		return facts, err
 	}
+	facts.Paths.CNIConfig = cmp.Or(cniFolder, facts.Paths.CNIConfig)
 
 	planned := m.record.Keep
 	m.record, facts.Resumes = newRecord(facts, owner, earlier)
@@ -118,8 +129,9 @@ func (m *Machine) Inspect(ctx context.Context, owner Owner) (Facts, error) {
 	if facts.Unsupported != "" {
 		return facts, nil
 	}
-	// The socket may be the record's now.
-	m.runtime, _ = containers.At(m.conn, facts.Paths.Socket)
+	if err := m.openRuntime(ctx, &facts); err != nil || facts.Unsupported != "" {
+		return facts, err
+	}
 	if err := m.readSecrets(ctx, &facts); err != nil {
 		return facts, err
 	}
@@ -146,14 +158,17 @@ func (m *Machine) readIdentity(ctx context.Context, facts *Facts) error {
 	return err
 }
 
+// openRuntime comes after the record, whose socket may be the one that counts.
 func (m *Machine) openRuntime(ctx context.Context, facts *Facts) error {
-	runtime, known := containers.At(m.conn, facts.Paths.Socket)
-	if !known {
-		facts.Unsupported = fmt.Sprintf("its container runtime, at %s, is not containerd", facts.Paths.Socket)
+	m.runtime = containers.At(m.conn, facts.Paths.Socket, facts.Parts.Agent)
+	if !facts.NeedsCrictl() {
 		return nil
 	}
-	folder, err := runtime.CNIFolder(ctx)
-	facts.Paths.CNIConfig = cmp.Or(folder, facts.Paths.CNIConfig)
+	installed, err := m.conn.Do(ctx, remote.ListPrograms.With("crictl"))
+	if err == nil && installed == "" {
+		const lacks = "its container runtime, at %s, is not containerd, and it lacks crictl"
+		facts.Unsupported = fmt.Sprintf(lacks, facts.Paths.Socket)
+	}
 	return err
 }
 
@@ -209,7 +224,7 @@ func (m *Machine) Through(conn *remote.Conn) *Machine {
 func (m *Machine) on(conn *remote.Conn) *Machine {
 	second := *m
 	second.conn = conn
-	second.runtime, _ = containers.At(conn, m.record.Paths.Socket)
+	second.runtime = containers.At(conn, m.record.Paths.Socket, m.record.Parts.Agent)
 	return &second
 }
 

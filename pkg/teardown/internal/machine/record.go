@@ -9,7 +9,6 @@ import (
 	"strconv"
 
 	"github.com/kubectl-belay/belay/pkg/internal/certs"
-	"github.com/kubectl-belay/belay/pkg/teardown/internal/containers"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/distro"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/network"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/remote"
@@ -17,7 +16,7 @@ import (
 )
 
 const (
-	recordVersion = 2
+	recordVersion = 3
 	// RecordFolder is on the machine's disk.
 	RecordFolder = state.RecordFolder
 	// MemoryFolder holds the claim, and the record of a machine whose disk is full.
@@ -67,11 +66,11 @@ func parseRecord(file, content string) (Record, error) {
 		return record, nil
 	}
 	err := json.Unmarshal([]byte(content), &record)
-	_, knownRuntime := containers.At(nil, record.Paths.Socket)
+	isUnknownAgent := record.Parts.Agent.Exists() && !distro.KnowsAgent(record.Parts.Agent)
 	switch {
 	case record.Version > recordVersion:
 		return Record{}, unusableRecord("a newer release of Belay started its teardown")
-	case err != nil || record.Version < 1 || record.oddPath() != "" || !knownRuntime:
+	case err != nil || record.Version < 1 || record.oddPath() != "" || isUnknownAgent:
 		return Record{}, unusableRecord("its teardown record, " + file + ", is damaged")
 	}
 	return record, nil
@@ -90,7 +89,7 @@ func (r Record) oddPath() string {
 
 // newRecord goes on from an earlier one, if that is unfinished and is for this node of this cluster.
 func newRecord(facts Facts, owner Owner, earlier Record) (record Record, resumes bool) {
-	record = Record{Version: versionFor(facts.Parts), Owner: owner, Paths: facts.Paths, Parts: facts.Parts}
+	record = Record{Version: versionFor(facts.Paths, facts.Parts), Owner: owner, Paths: facts.Paths, Parts: facts.Parts}
 	if owner.isUnknown() {
 		record.Owner = Owner{Node: facts.Credentials.Node, CAs: facts.CAs()}
 		if earlier.isOpen() && (len(record.CAs) == 0 || certs.Overlap(earlier.CAs, record.CAs)) {
@@ -105,15 +104,20 @@ func newRecord(facts Facts, owner Owner, earlier Record) (record Record, resumes
 	if isAsItWasLeft && !facts.HasWorkingKubelet() {
 		record.Paths = earlier.Paths
 		record.Parts = earlier.Parts
-		record.Version = versionFor(earlier.Parts)
+		record.Version = versionFor(earlier.Paths, earlier.Parts)
 	}
 	return record, resumes
 }
 
-// versionFor is the lowest that is safe. The first release would delete the data of an etcd unit that still runs.
-func versionFor(parts state.Parts) int {
-	if parts.ControlPlane == distro.WithEtcdUnit {
-		return recordVersion
+// versionFor is the lowest that is safe. A release that knows only version 1 would delete the data of an etcd unit
+// that still runs. One that knows only 2 would look for an agent's containers and credentials in kubeadm's places,
+// and would call the record of any other runtime damaged.
+func versionFor(paths state.Paths, parts state.Parts) int {
+	switch {
+	case parts.Agent.Exists(), needsCrictl(paths):
+		return 3
+	case parts.ControlPlane == distro.WithEtcdUnit:
+		return 2
 	}
 	return 1
 }

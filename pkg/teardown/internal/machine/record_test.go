@@ -26,15 +26,16 @@ func fixture(t *testing.T, name string) (string, Record) {
 func TestRecordOfEachVersionOpensWholeAndOthersAreRefused(t *testing.T) {
 	for name, path := range map[string]string{
 		"record-v1.json": `"/data/kubelet"`, "record-v1-controller.json": `"/srv/etcd"`, "record-v2.json": `"/srv/etcd"`,
+		"record-v3.json": `"/srv/k3s"`, "record-v3-crio.json": `"/var/run/crio/crio.sock"`,
 	} {
 		stored, record := fixture(t, name)
 		if written, _ := json.MarshalIndent(record, "", "  "); string(written) != stored {
 			t.Errorf("it is now written as:\n%s", written)
 		}
-		if got := versionFor(record.Parts); got != record.Version {
+		if got := versionFor(record.Paths, record.Parts); got != record.Version {
 			t.Errorf("%s would be written as version %d", name, got)
 		}
-		for _, content := range []string{"{", strings.NewReplacer(`: 1,`, `: 3,`, `: 2,`, `: 3,`).Replace(stored), strings.Replace(stored, path, `"/"`, 1)} {
+		for _, content := range []string{"{", strings.NewReplacer(`: 1,`, `: 4,`, `: 2,`, `: 4,`, `: 3,`, `: 4,`).Replace(stored), strings.Replace(stored, path, `"/"`, 1)} {
 			if _, err := parseRecord("file", content); err == nil {
 				t.Errorf("accepted %s", content)
 			}

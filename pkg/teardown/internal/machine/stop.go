@@ -10,7 +10,13 @@ import (
 )
 
 // StopKubelet also disables it, and kube-proxy, where they are the cluster's own units.
+// An agent is disabled because its token would join it again.
 func (m *Machine) StopKubelet(ctx context.Context) error {
+	if agent := m.record.Parts.Agent; agent.Exists() {
+		if _, err := m.conn.Do(ctx, remote.DisableAndStopAgent.With(agent.Unit)); err != nil {
+			return err
+		}
+	}
 	units := slices.DeleteFunc(slices.Clone(m.record.Parts.Units), func(unit string) bool {
 		return unit != distro.KubeletUnit && unit != distro.ProxyUnit
 	})
@@ -31,6 +37,9 @@ func (m *Machine) StopUnits(ctx context.Context) error {
 // to forget them. The end of the context stops only the wait for the containers.
 func (m *Machine) StopContainers(interruptible context.Context, grace containers.Grace) (note string, err error) {
 	ctx := context.WithoutCancel(interruptible)
+	if err := m.runtime.Prepare(ctx); err != nil {
+		return "", err
+	}
 	// A control plane serves the others to the end, and its API server would wait for its etcd.
 	spared := distro.TraitsOf(m.record.Parts).Containers
 	if err := containers.Stop(interruptible, m.runtime, grace, spared); err != nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/containers"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/distro"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/remote"
@@ -24,6 +25,8 @@ type Survey struct {
 	Keep, Unknown []string
 	// EncryptionConfig is set where the file with the key that encrypts Secrets stays on the machine.
 	EncryptionConfig string
+	// OfDistribution is what stays of an agent's distribution.
+	OfDistribution []model.Kept
 	// Unsafe are the mounts that the kubelet would delete through.
 	Unsafe []string
 	// ReadOnly and Full are the folders that a teardown would write to, and could not.
@@ -108,6 +111,9 @@ func (m *Machine) Leftovers(ctx context.Context) (Survey, error) {
 			survey.Notes = append(survey.Notes, note)
 		}
 	}
+	if err := m.surveyAgent(ctx, &survey, tree.Table); err != nil {
+		return survey, err
+	}
 	return survey, m.surveyDisks(ctx, &survey, slices.Compact(changed))
 }
 
@@ -129,6 +135,9 @@ const kubeletStartUp = 5 * time.Second
 
 func (m *Machine) surveyProcesses(ctx context.Context, survey *Survey) error {
 	names := slices.Concat([]string{distro.KubeletUnit}, m.record.Parts.Units, distro.JoinUnits())
+	if m.record.Parts.Agent.Exists() {
+		names = append(names, containers.TemporaryUnit)
+	}
 	units, err := systemd.Show(ctx, m.conn, names...)
 	if err != nil {
 		return err

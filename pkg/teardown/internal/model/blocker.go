@@ -22,6 +22,7 @@ const (
 	Forbidden            Code = "forbidden"
 	HostUnreachable      Code = "host-unreachable"
 	UnsupportedHost      Code = "unsupported-host"
+	UntestedDistribution Code = "untested-distribution"
 	IdentityMismatch     Code = "identity-mismatch"
 	CredentialUnreadable Code = "credential-unreadable" //nolint:gosec // a code, and no credential
 	UnsafeMount          Code = "unsafe-mount"
@@ -41,7 +42,10 @@ const (
 
 // Allowable lists the codes that Policy.Allow can accept.
 func Allowable() []Code {
-	return []Code{LocalVolume, NoCapacity, EndpointLoss, NodeUnfenced, DiskFull, DisruptionBudget, LastReplica}
+	return []Code{
+		LocalVolume, NoCapacity, EndpointLoss, NodeUnfenced, DiskFull, DisruptionBudget, LastReplica,
+		UntestedDistribution,
+	}
 }
 
 // Blocker is one reason to refuse, with what lifts it.

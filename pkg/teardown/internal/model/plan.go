@@ -42,6 +42,8 @@ type NodePlan struct {
 	MovedOn bool `json:"movedOn,omitempty"`
 	// Etcd is set for a control plane that leaves its cluster, unless it has no member left.
 	Etcd *EtcdPlan `json:"etcd,omitempty"`
+	// PasswordSecret is the Secret in kube-system that goes with a node of k3s or RKE2.
+	PasswordSecret string `json:"passwordSecret,omitempty"`
 	// Evict lists pods in the order that they go. Stop lists those that end with the machine.
 	Evict []string `json:"evict"`
 	Stop  []string `json:"stop"`

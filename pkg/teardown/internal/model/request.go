@@ -62,7 +62,8 @@ type ClusterRequest struct {
 	Reboot bool
 	// Local is zero to leave the workstation's credentials alone.
 	Local Local
-	// Allow accepts blockers with these codes, if they are Allowable. Only DiskFull can come up.
+	// Allow accepts blockers with these codes, if they are Allowable.
+	// Only DiskFull and UntestedDistribution can come up.
 	Allow []Code
 }
 

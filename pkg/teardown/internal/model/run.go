@@ -29,6 +29,7 @@ const (
 	StepNetwork      Step = "clean-network"
 	StepReboot       Step = "reboot"
 	StepVerify       Step = "verify"
+	StepPassword     Step = "delete-node-password"
 	StepDeleteNode   Step = "delete-node"
 	StepRetire       Step = "retire-credentials"
 

@@ -9,6 +9,7 @@ const (
 	WarnJobCutShort WarningCode = "job-cut-short"
 	WarnPending     WarningCode = "pending"
 	WarnNoSurge     WarningCode = "no-surge"
+	WarnManaged     WarningCode = "managed-node"
 )
 
 // Warning is something that a plan will cost, with what avoids it. It does not block.

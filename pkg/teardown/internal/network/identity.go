@@ -117,7 +117,12 @@ func Identify(clues Clues) Identity {
 		forPods := i == 0 && clues.Joined || slices.Contains(id.Names, c.Name) || clues.HasKubelet && slices.Contains(bridges, defaultBridge) ||
 			slices.ContainsFunc(c.Plugins, func(p plugin) bool { return slices.Contains(kubernetesOnly, p.Type) })
 		if forPods && !c.isAnotherRuntimes() {
-			id = id.Merge(Identity{Files: []string{file}, Names: []string{c.Name}, Bridges: bridges})
+			found := Identity{Names: []string{c.Name}, Bridges: bridges}
+			// CRI-O's package brings this network's file, and no join would write it again.
+			if c.Name != "crio" {
+				found.Files = []string{file}
+			}
+			id = id.Merge(found)
 			continue
 		}
 		id.Shared, othersBridges = id.Shared || c.Type != "loopback", append(othersBridges, bridges...)

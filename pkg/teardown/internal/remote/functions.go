@@ -15,6 +15,7 @@ const (
 	ListRegularFiles    Query = "list_regular_files"
 	ListInodes          Query = "list_inodes"
 	ListFolders         Query = "list_folders"
+	ListNames           Query = "list_names"
 	ListFileless        Query = "list_fileless"
 	ResolvePaths        Query = "resolve_paths"
 	PrintChangeTimes    Query = "print_change_times"
@@ -32,6 +33,7 @@ const (
 	ReadCommandLine    Query = "read_command_line"
 	ShowUnits          Query = "show_units"
 	AwaitExits         Query = "await_exits"
+	ListUnitFiles      Query = "list_unit_files"
 	ListLiveUnits      Query = "list_live_units"
 	ListBlockedThreads Query = "list_blocked_threads"
 	ListPodCgroups     Query = "list_pod_cgroups"
@@ -43,6 +45,10 @@ const (
 	ContainerdListShims          Query = "containerd_list_shims"
 	ContainerdAwait              Query = "containerd_await"
 	ContainerdListSandboxes      Query = "containerd_list_sandboxes"
+
+	CrictlListIDs            Query = "crictl_list_ids"
+	CrictlListContainers     Query = "crictl_list_containers"
+	CrictlDescribeContainers Query = "crictl_describe_containers"
 
 	// The preflight needs etcdctl. Its changes come later, when the claim guards queries too.
 	EtcdctlOnMachine Query = "etcdctl_on_machine"
@@ -85,6 +91,7 @@ const (
 
 	StopUnit            Act = "stop_unit"
 	DisableAndStopUnits Act = "disable_and_stop_units"
+	DisableAndStopAgent Act = "disable_and_stop_agent"
 	RestartUnit         Act = "restart_unit"
 	RebootMachine       Act = "reboot_machine"
 	RemovePodCgroups    Act = "remove_pod_cgroups"
@@ -93,6 +100,10 @@ const (
 	ContainerdDeleteTasks      Act = "containerd_delete_tasks"
 	ContainerdDeleteContainers Act = "containerd_delete_containers"
 	ContainerdDeleteRemnants   Act = "containerd_delete_remnants"
+	ContainerdStartAlone       Act = "containerd_start_alone"
+
+	CrictlStop       Act = "crictl_stop"
+	CrictlRemovePods Act = "crictl_remove_pods"
 
 	AppendData        Act = "append_data"
 	EtcdToolInImage   Act = "etcd_tool_in_image"

@@ -36,6 +36,10 @@ func Inaccessible(n inventory.Node, way WayRound) []model.Blocker {
 	switch {
 	case m.Failure == nil && m.Unsupported == "":
 		return nil
+	case m.Failure == nil && m.NeedsToolsOf.Name != "":
+		// It has no way round, since --skip-host would delete a voter's Node.
+		steps := ownSteps(m.NeedsToolsOf, n)
+		return one(model.UnsupportedHost, n.Name, m.Dest, m.Dest+" cannot be cleaned: "+m.Unsupported, steps)
 	case m.Failure == nil:
 		return blocker(model.UnsupportedHost, m.Dest+" cannot be cleaned: "+m.Unsupported, ownTools)
 	case hint.Of(m.Failure) != "":
@@ -49,6 +53,8 @@ func Inaccessible(n inventory.Node, way WayRound) []model.Blocker {
 		return blocker(model.UnsupportedHost, message, ownTools)
 	case errors.Is(m.Failure, containers.ErrRuntime):
 		return blocker(model.UnsupportedHost, message, "start containerd, with ctr installed")
+	case errors.Is(m.Failure, containers.ErrCrictl):
+		return blocker(model.UnsupportedHost, message, "start the container runtime")
 	}
 	return blocker(model.HostUnreachable, message, "check the machine, then run the command again"+way.IfUnreachable)
 }
@@ -168,6 +174,9 @@ func Kept(local []*corev1.PersistentVolume, shared []string, survey machine.Surv
 		add(VolumeReason+volume.Name, inventory.PathOf(volume))
 	}
 	add("volume data", survey.Keep...)
+	for _, own := range survey.OfDistribution {
+		add(own.Reason, own.Path)
+	}
 	add("secret: it holds the key that encrypts the cluster's Secrets", holderOfKey(survey))
 	add("a unit names it, but other software may use it too", shared...)
 	add("not made by Kubernetes", survey.Unknown...)

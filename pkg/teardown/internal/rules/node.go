@@ -2,14 +2,11 @@ package rules
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-belay/belay/internal/distros"
 	"github.com/kubectl-belay/belay/internal/suggest"
-	"github.com/kubectl-belay/belay/pkg/teardown/internal/containers"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/drain"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/inventory"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
@@ -43,49 +40,6 @@ func NotFound(name string, others []*corev1.Node) []model.Blocker {
 		hint = "the closest names are " + strings.Join(closest, ", ") + "; or " + hint
 	}
 	return one(model.NodeNotFound, name, name, fmt.Sprintf("there is no Node named %q", name), hint)
-}
-
-// foreignSystem names an operating system or a distribution that cannot be cleaned, or gives "".
-func foreignSystem(info corev1.NodeSystemInfo) string {
-	_, tag, _ := strings.Cut(info.KubeletVersion, "+")
-	isTagged := func(d distros.Distribution) bool { return d.VersionTag != "" && strings.HasPrefix(tag, d.VersionTag) }
-	switch {
-	case info.OperatingSystem != "" && info.OperatingSystem != "linux":
-		return info.OperatingSystem
-	case strings.HasPrefix(info.OSImage, "Talos"):
-		return "Talos"
-	case slices.ContainsFunc(distros.All(), isTagged):
-		return info.KubeletVersion
-	}
-	return ""
-}
-
-const ownTools = "remove it with its own tools"
-
-// foreignControlPlane has no way round: some distributions drop the etcd member when the Node goes, quorum or not.
-func foreignControlPlane(n inventory.Node) []model.Blocker {
-	system := foreignSystem(n.Object.Status.NodeInfo)
-	if system == "" || !n.IsControlPlane() {
-		return nil
-	}
-	return one(model.UnsupportedHost, n.Name, n.Name, n.Name+" is a control plane that runs "+system, ownTools)
-}
-
-// UnsupportedNode goes by what a Node says of itself, so it needs no login.
-func UnsupportedNode(n inventory.Node, hint string) []model.Blocker {
-	if blockers := foreignControlPlane(n); len(blockers) > 0 {
-		return blockers
-	}
-	info := n.Object.Status.NodeInfo
-	runs := foreignSystem(info)
-	if runs == "" && !containers.Supports(info.ContainerRuntimeVersion) {
-		runs = info.ContainerRuntimeVersion
-	}
-	if runs == "" {
-		return nil
-	}
-	message := fmt.Sprintf("%s runs %s, and only Linux with containerd can be cleaned", n.Name, runs)
-	return one(model.UnsupportedHost, n.Name, n.Name, message, hint)
 }
 
 // UnsupportedWithoutMachine is UnsupportedNode for a run that leaves the machines alone.

@@ -42,6 +42,7 @@ const (
 	roleEtcd
 	rolePodLogs
 	roleRecords
+	roleDistribution
 )
 
 // Folder is a state folder. Only its known children are Kubernetes's, since it may be a link
@@ -146,6 +147,7 @@ func merged(folders []Folder) []Folder {
 		at := slices.IndexFunc(distinct, func(earlier Folder) bool { return earlier.Path == f.Path })
 		if at >= 0 {
 			distinct[at].known = distinct[at].known.with(f.known)
+			distinct[at].credentials = distinct[at].credentials.with(f.credentials)
 			distinct[at].role = cmp.Or(distinct[at].role, f.role)
 		} else {
 			distinct = append(distinct, f)

@@ -63,7 +63,7 @@ func (p place) mayBeData() bool {
 		return true
 	case roleKubelet:
 		return len(p.steps) > 1 && !slices.Contains([]string{"plugins_registry", "device-plugins", "pod-resources"}, p.steps[0])
-	case rolePodLogs, roleEtcd:
+	case rolePodLogs, roleEtcd, roleDistribution:
 		return false
 	default:
 		return len(p.steps) > 1
@@ -153,7 +153,8 @@ func (t *Tree) Unknown(fileless []string) []string {
 		for _, child := range f.Children {
 			full := path.Join(f.Real, child)
 			isNested := slices.ContainsFunc(t.Folders, func(other Folder) bool { return other.Path == path.Join(f.Path, child) || other.Real == full })
-			if !f.known.has(child) && !isNested && f.role != roleRecords && !slices.Contains(unknown, full) {
+			isExpected := f.role == roleRecords || f.role == roleDistribution
+			if !f.known.has(child) && !isNested && !isExpected && !slices.Contains(unknown, full) {
 				unknown = append(unknown, full)
 			}
 		}

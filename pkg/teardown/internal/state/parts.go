@@ -24,11 +24,12 @@ type Parts struct {
 	// Units are stopped and disabled, in this order. Files are the credentials and configuration that they name.
 	Units []string `json:"units,omitempty"`
 	Files []string `json:"files,omitempty"`
+	Agent Agent    `json:"agent,omitzero"`
 }
 
 // Paths gives all that the parts name.
 func (p Parts) Paths() []string {
-	paths := append([]string{p.PKI, p.EtcdData, p.EtcdLog, p.Kubeconfig}, p.Files...)
+	paths := slices.Concat([]string{p.PKI, p.EtcdData, p.EtcdLog, p.Kubeconfig}, p.Files, p.Agent.paths())
 	return slices.DeleteFunc(paths, func(p string) bool { return p == "" })
 }
 
@@ -56,7 +57,7 @@ func Transient(folder, pattern string) Folder {
 
 // folders are those that the parts name, in any layout.
 func (p Parts) folders() []Folder {
-	var folders []Folder
+	folders := p.Agent.folders()
 	for _, file := range p.Files {
 		folders = append(folders, Known(path.Dir(file), regexp.QuoteMeta(path.Base(file))))
 	}

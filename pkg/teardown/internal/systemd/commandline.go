@@ -14,9 +14,8 @@ var (
 	fileAssignment   = regexp.MustCompile(`(?m)^\s*(\w+)=["']?(.*?)["']?\s*$`)
 )
 
-// started gives the running command line or, with none, ExecStart as systemd would expand it.
-// A file's variable wins over the unit's.
-func (u Unit) started(running []string, environmentFiles string) program.Program {
+// environment takes the content of the unit's environment files, whose variables win over the unit's.
+func (u Unit) environment(environmentFiles string) map[string]string {
 	variables := map[string]string{}
 	for _, match := range inlineAssignment.FindAllStringSubmatch(u.property("Environment"), -1) {
 		variables[match[1]+match[3]] = match[2] + match[4]
@@ -24,6 +23,12 @@ func (u Unit) started(running []string, environmentFiles string) program.Program
 	for _, match := range fileAssignment.FindAllStringSubmatch(strings.ReplaceAll(environmentFiles, "\\\n", ""), -1) {
 		variables[match[1]] = match[2]
 	}
+	return variables
+}
+
+// started gives the running command line or, with none, ExecStart as systemd would expand it.
+func (u Unit) started(running []string, environmentFiles string) program.Program {
+	variables := u.environment(environmentFiles)
 	command := unitCommand.FindStringSubmatch(u.property("ExecStart"))
 	if len(running) == 0 && command != nil {
 		running = splitArguments(os.Expand(command[1], func(name string) string { return variables[name] }))

@@ -23,6 +23,8 @@ type Unit struct {
 	program.Program
 	Name  string
 	shown string
+	// variables are its environment. ReadDeclared sets them.
+	variables map[string]string
 }
 
 // Show gives the units in the order of their names.
@@ -72,6 +74,32 @@ func Read(ctx context.Context, conn *remote.Conn, names ...string) (map[string]U
 	return byName, nil
 }
 
+// ReadDeclared gives those of the units that the machine has, with the command line and the environment of each
+// one's files. It is for programs that rewrite their own command lines.
+func ReadDeclared(ctx context.Context, conn *remote.Conn, names ...string) ([]Unit, error) {
+	units, err := Show(ctx, conn, names...)
+	if err != nil {
+		return nil, err
+	}
+	units = slices.DeleteFunc(units, func(u Unit) bool { return !u.IsLoaded() })
+	for i, u := range units {
+		var environment string
+		for _, file := range u.environmentFiles() {
+			content, err := conn.Do(ctx, remote.ReadFiles.With(file))
+			if err != nil {
+				return nil, err
+			}
+			environment += content + "\n"
+		}
+		units[i].Program = u.started(nil, environment)
+		units[i].variables = u.environment(environment)
+	}
+	return units, nil
+}
+
+// Variable gives one of the environment of a unit from ReadDeclared, or "".
+func (u Unit) Variable(name string) string { return u.variables[name] }
+
 func (u Unit) property(name string) string {
 	for line := range strings.SplitSeq(u.shown, "\n") {
 		if value, found := strings.CutPrefix(line, name+"="); found {
@@ -103,10 +131,11 @@ func (u Unit) StartedAfterBoot() time.Duration {
 	return time.Duration(microseconds) * time.Microsecond
 }
 
+// StopsAlone says that the unit's children outlive it.
+func (u Unit) StopsAlone() bool { return u.property("KillMode") == "process" }
+
 // RestartsAlone says that a restart ends neither the unit's children nor another unit.
-func (u Unit) RestartsAlone() bool {
-	return u.property("KillMode") == "process" && u.property("BoundBy") == ""
-}
+func (u Unit) RestartsAlone() bool { return u.StopsAlone() && u.property("BoundBy") == "" }
 
 // Files gives the unit's file, its drop-ins and its environment files.
 func (u Unit) Files() []string {

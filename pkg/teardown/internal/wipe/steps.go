@@ -138,6 +138,9 @@ func (j *Job) stopContainers(ctx context.Context) error {
 	if errors.Is(err, containers.ErrRuntime) {
 		return &model.HintError{Err: err, Hint: "restart containerd, or reboot the machine"}
 	}
+	if errors.Is(err, containers.ErrCrictl) {
+		return &model.HintError{Err: err, Hint: "restart the container runtime, or reboot the machine"}
+	}
 	if err != nil {
 		return err
 	}

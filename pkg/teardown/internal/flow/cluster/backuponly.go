@@ -114,9 +114,12 @@ func (f backupFlow) Decide() flow.Decision {
 
 func (f backupFlow) whyNotSaved(m Member) []model.Blocker {
 	if m.HasObject() {
-		if blockers := rules.UnsupportedNode(m.Node, "use its distribution's own backup"); len(blockers) > 0 {
+		if blockers := rules.UnsupportedStayingNode(m.Node, "use its distribution's own backup"); len(blockers) > 0 {
 			return blockers
 		}
+	}
+	if blockers := rules.NoBackupOrRestore(m.Node, "save its etcd and its PKI yourself"); len(blockers) > 0 {
+		return blockers
 	}
 	if blockers := rules.Unprovable(m.Node, rules.WayRound{}); len(blockers) > 0 {
 		return blockers

@@ -117,6 +117,7 @@ func (s Snapshot) blockers() []model.Blocker {
 		}
 		blockers = slices.Concat(blockers,
 			s.unproved(m),
+			rules.Untested(m.Node),
 			rules.UnsafeMounts(m.Name, m.Machine.Survey.Unsafe),
 			rules.Disks(m.Node))
 	}

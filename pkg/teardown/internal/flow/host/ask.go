@@ -71,10 +71,12 @@ func (f *Flow) askAsKubelet(ctx context.Context) rules.Membership {
 	answer, _ := f.ask(ctx, config)
 
 	// A control plane's kubelet knows only its own API server, which may be the very thing that is broken.
-	endpoint := login.ClusterEndpoint(ctx)
+	// An agent's knows only a proxy, whose silence says nothing of the cluster.
+	endpoint := cmp.Or(m.Endpoint, login.ClusterEndpoint(ctx))
 	if answer.Standing != rules.Listed && endpoint != "" && endpoint != config.Host {
 		config.Host = endpoint
-		if second, _ := f.ask(ctx, config); second.Standing >= rules.InDoubt {
+		second, _ := f.ask(ctx, config)
+		if second.Standing >= rules.InDoubt || m.Endpoint != "" && answer.Standing == rules.Silent {
 			answer = second
 		}
 	}

@@ -16,7 +16,7 @@ func (s Snapshot) Decide() flow.Decision {
 	decision := flow.NewDecision(nil, nil, refusals, s.Allow)
 	if m.NeedsCleaning() || s.Reboot && len(m.Survey.UntilReboot) > 0 {
 		work := []inventory.Node{s.Node}
-		blockers := slices.Concat(refusals, rules.Disks(s.Node))
+		blockers := slices.Concat(refusals, rules.Untested(s.Node), s.backupBlockers(), rules.Disks(s.Node))
 		decision = flow.NewDecision(work, flow.TearDown(work, s.stepsOf), blockers, s.Allow)
 		decision.Plan.ID = s.id()
 		if m.Secret != "" && !s.LeftBehind {
@@ -38,6 +38,13 @@ func (s Snapshot) Decide() flow.Decision {
 	decision.Plan.Nodes = []model.NodePlan{plan}
 	decision.Plan.Backup = s.BackupDir
 	return decision
+}
+
+func (s Snapshot) backupBlockers() []model.Blocker {
+	if s.BackupDir == "" {
+		return nil
+	}
+	return rules.NoBackupOrRestore(s.Node, "save what you need yourself, then run again without --backup")
 }
 
 // id is the start of the CA's pin, or of the machine's ID where no CA is left.

@@ -25,6 +25,7 @@ func (s Snapshot) Decide() flow.Decision {
 	decision.Plan.Warnings = append([]model.Warning{}, costs.Warnings...)
 	for _, n := range s.Nodes {
 		decision.Plan.Nodes = append(decision.Plan.Nodes, s.planNode(n, costs))
+		decision.Plan.Warnings = append(decision.Plan.Warnings, rules.Managed(n, s.Goal)...)
 	}
 	return decision
 }
@@ -102,6 +103,9 @@ func (s Snapshot) nodeBlockers(n inventory.Node) []model.Blocker {
 		blockers = append(blockers, rules.Unfenced(n)...)
 	}
 	blockers = slices.Concat(blockers, s.unproved(n), rules.UnsafeMounts(n.Name, n.Machine.Survey.Unsafe))
+	if n.Machine.Visited {
+		blockers = append(blockers, rules.Untested(n)...)
+	}
 	if s.Goal.Removes() {
 		blockers = append(blockers, rules.Disks(n)...)
 	}
@@ -127,7 +131,7 @@ func (s Snapshot) unsupported(n inventory.Node) []model.Blocker {
 	case s.Goal == model.GoalDrain:
 		return nil
 	case s.Goal == model.GoalReboot:
-		return rules.UnsupportedNode(n, "leave out --reboot, and reboot it yourself")
+		return rules.UnsupportedStayingNode(n, "leave out --reboot, and reboot it yourself")
 	case s.Policy.SkipHost:
 		return rules.UnsupportedWithoutMachine(n, s.Cluster.HasStackedEtcd())
 	}
@@ -205,6 +209,7 @@ func (s Snapshot) planNode(n inventory.Node, costs rules.Costs) model.NodePlan {
 	if !s.Goal.Removes() {
 		return plan
 	}
+	plan.PasswordSecret = n.PasswordSecret()
 	if plan.ControlPlane && s.Policy.SkipHost && len(s.Cluster.CAs) > 0 {
 		plan.HostID = model.IDOf(string(s.Cluster.CAs[0]))
 	}

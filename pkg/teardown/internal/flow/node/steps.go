@@ -53,6 +53,9 @@ func (s Snapshot) stepsOf(n inventory.Node) []model.Step {
 	if !s.Policy.SkipHost {
 		steps = slices.Concat(steps, wipe.StopSteps(n.Machine), wipe.CleanSteps(s.Policy.Reboot))
 	}
+	if n.PasswordSecret() != "" {
+		steps = append(steps, model.StepPassword)
+	}
 	return append(steps, model.StepDeleteNode)
 }
 
@@ -121,6 +124,8 @@ func (r *run) act(ctx context.Context, node string, current model.Step) error {
 		return r.evictor.AwaitDetach(ctx, job)
 	case model.StepMember:
 		return r.removeMember(ctx, job, r.evictor.Report)
+	case model.StepPassword:
+		return r.deletePassword(context.WithoutCancel(ctx), job)
 	case model.StepDeleteNode:
 		return r.deleteNode(context.WithoutCancel(ctx), job)
 	default:

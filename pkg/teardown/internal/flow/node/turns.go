@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/journal"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/kube"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/rules"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/step"
 )
 
@@ -192,7 +193,7 @@ func (s Snapshot) decideTurns() flow.Decision {
 			own = slices.DeleteFunc(own, mayClear)
 		}
 		blockers = append(blockers, own...)
-		warnings = append(warnings, costs.Warnings...)
+		warnings = slices.Concat(warnings, costs.Warnings, rules.Managed(n, s.Goal))
 		oneIsOut = oneIsOut || s.Turns.hasBegun(n)
 		if n.HasObject() {
 			steps := append([]model.Step{model.StepCheck, model.StepCordon}, one.stepsOf(n)...)

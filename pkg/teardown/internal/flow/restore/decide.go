@@ -145,6 +145,10 @@ func (s Snapshot) blockers() []model.Blocker {
 	if blockers := rules.Inaccessible(n, rules.WayRound{}); len(blockers) > 0 {
 		return blockers
 	}
+	const usualMachine = "restore to a machine with a kubelet unit and containerd"
+	if blockers := rules.NoBackupOrRestore(n, usualMachine); len(blockers) > 0 {
+		return blockers
+	}
 	source, fits := s.source()
 	switch {
 	case len(s.Sources) == 0:

@@ -67,6 +67,13 @@ list_folders() {
   done
 }
 
+# list_names FOLDER...: prints the names in all of them.
+list_names() {
+  for folder; do
+    [ ! -d "$folder" ] || find -H "$folder" -ignore_readdir_race -mindepth 1 -maxdepth 1 -printf '%f\0'
+  done
+}
+
 # list_fileless FOLDER...: prints one only if find has seen all of it, and met nothing but folders and sockets.
 list_fileless() {
   for folder; do

@@ -52,6 +52,17 @@ show_units() {
   systemctl show -p "$properties" -- "$@"
 }
 
+# list_unit_files PATTERN...: prints the names of those that are installed. systemctl would read every unit for that.
+list_unit_files() {
+  for pattern; do
+    for folder in /etc /run /usr/local/lib /usr/lib /lib; do
+      for file in "$folder"/systemd/system/$pattern; do
+        [ ! -e "$file" ] || printf '%s\0' "${file##*/}"
+      done
+    done
+  done
+}
+
 # list_live_units PATTERN: prints a line for each that runs, or would after a reboot.
 list_live_units() {
   systemctl list-units --no-legend --state active,activating -- "$1"
@@ -63,13 +74,32 @@ stop_unit() {
   [ "$(systemctl show -p LoadState --value -- "$1")" != loaded ] || systemctl stop -- "$1"
 }
 
+# disable_unit UNIT
+disable_unit() {
+  case $(systemctl is-enabled -- "$1" 2>/dev/null || :) in
+    enabled) systemctl disable --quiet -- "$1" ;;
+    enabled-runtime) systemctl disable --quiet --runtime -- "$1" ;;
+  esac
+}
+
+# disable_and_stop_agent UNIT: its kubelet and containerd may outlive it, and are killed. The shims are in the same
+# cgroup and must stay, or their containers would get no time to stop. So systemctl kill would not do.
+disable_and_stop_agent() {
+  disable_unit "$1"
+  stop_unit "$1"
+  systemctl reset-failed -- "$1" 2>/dev/null || :
+  grep -lsxE 'kubelet|containerd' /proc/[0-9]*/comm | while read -r comm; do
+    process=${comm%/comm}
+    grep -qsF -- ".slice/$1" "$process/cgroup" || continue
+    kill -s KILL "${process#/proc/}" 2>/dev/null || :
+    await_exits "${process#/proc/}"
+  done
+}
+
 # disable_and_stop_units UNIT...: does not wait out an API server, which gives every open watch a minute.
 disable_and_stop_units() {
   for unit; do
-    case $(systemctl is-enabled -- "$unit" 2>/dev/null || :) in
-      enabled) systemctl disable --quiet -- "$unit" ;;
-      enabled-runtime) systemctl disable --quiet --runtime -- "$unit" ;;
-    esac
+    disable_unit "$unit"
     case $(systemctl is-active -- "$unit" || :) in
       inactive | failed | unknown) ;;
       *)
