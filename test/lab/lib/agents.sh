@@ -95,7 +95,7 @@ join_agent() {
   put "$host" "/usr/local/bin/$name" 755 <"$HERE/lib/agent-stand-in.sh"
   write_agent_unit "$host" "$unit" "$command"
   on "$host" systemctl --quiet enable --now "$unit"
-  (await schedulable "$host") || die "$host did not join: $(on "$host" journalctl -n 20 -u "$unit")"
+  (AWAIT_SECONDS=300 await schedulable "$host") || die "$host did not join: $(on "$host" journalctl -n 20 -u "$unit")"
   say "$host has joined in the layout of $name"
 }
 

@@ -83,14 +83,15 @@ func ReadDeclared(ctx context.Context, conn *remote.Conn, names ...string) ([]Un
 	}
 	units = slices.DeleteFunc(units, func(u Unit) bool { return !u.IsLoaded() })
 	for i, u := range units {
-		var environment string
+		var contents []string
 		for _, file := range u.environmentFiles() {
 			content, err := conn.Do(ctx, remote.ReadFiles.With(file))
 			if err != nil {
 				return nil, err
 			}
-			environment += content + "\n"
+			contents = append(contents, content)
 		}
+		environment := strings.Join(contents, "\n")
 		units[i].Program = u.started(nil, environment)
 		units[i].variables = u.environment(environment)
 	}
