@@ -53,6 +53,8 @@ func TestControlPlanesLeaveOneByOneAndNoWriteIsLost(t *testing.T) {
 	join(t, "cp3")
 	makeLeader(t, "cp1")
 	expectGoldenPlan(t, "control-plane", "node", "cp3")
+	// etcd is asked through an exec in its pod, whose connection is not the API client's.
+	expect.OK(t, withCredentialPlugin(t).Run(t.Context(), "kubectl", "teardown", "node", "cp3", "--dry-run"), "the etcd member")
 	checkWrites := writeThroughout(t, "https://10.201.0.1$((i % 3 + 1)):6443")
 
 	t.Log("a follower, with a workload")

@@ -37,6 +37,11 @@ func TestForwardsReachPods(t *testing.T) {
 		expect.Equal(t, strings.Fields(expect.OK(t, got)), []string{"debug", web, web, web, "db-0", web})
 		expect.Equal(t, got.Stderr, "")
 	})
+	t.Run("for a user with a credential plugin", func(t *testing.T) {
+		got := withCredentialPlugin(t).Run(t.Context(), "kubectl", "bastion", "run", "-L", "A=forwards/pod/debug:8080",
+			"--", "sh", "-c", "wget -qO- $A_ADDR")
+		expect.Equal(t, expect.OK(t, got), "debug")
+	})
 	t.Run("half-closed, as far as with kubectl port-forward", func(t *testing.T) {
 		user := withClients(t)
 		answers := func(port string) []string {

@@ -112,6 +112,22 @@ func TestAgentLosesItsSecretAndIsToldHowToUninstall(t *testing.T) {
 	})
 }
 
+func TestUserWhoMayNotDeleteTheNodesPasswordIsToldThatItStays(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
+		w := newWorld(t)
+		inLayout(k3sAgent)(w)
+		w.api.forbidsSecrets = true
+		summary, err := w.finish(untestedNodeCommand)
+		if err != nil || w.api.node("node1") != nil {
+			t.Fatalf("the Node should be gone: %v", err)
+		}
+		const want = "You may not delete the Secret kube-system/node1.node-password.k3s."
+		if notes := fmt.Sprint(summary.Outcomes[0].Notes); !strings.Contains(notes, want) {
+			t.Errorf("%q is not in %s", want, notes)
+		}
+	})
+}
+
 func TestAgentThatDiffersIsRefusedBeforeAnyChange(t *testing.T) {
 	const dropIn = "/etc/rancher/k3s/config.yaml.d/last.yml"
 	for want, file := range map[string][2]string{

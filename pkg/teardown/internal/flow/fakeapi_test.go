@@ -57,6 +57,8 @@ type fakeAPI struct {
 	secrets  []*corev1.Secret
 	// stuck pods take their deletion, and stay.
 	stuck bool
+	// forbidsSecrets is for a user whose role has no right to them.
+	forbidsSecrets bool
 }
 
 func (a *fakeAPI) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -65,6 +67,9 @@ func (a *fakeAPI) RoundTrip(request *http.Request) (*http.Response, error) {
 	changes := request.Method != http.MethodGet && !strings.Contains(request.URL.Path, "accessreviews")
 	if !a.machines["cp1"].runsControlPlane() {
 		return nil, errInjected
+	}
+	if a.forbidsSecrets && strings.Contains(request.URL.Path, "/secrets/") {
+		return &http.Response{StatusCode: http.StatusForbidden, Body: http.NoBody}, nil
 	}
 	var answer runtime.Object
 	err := a.call(request.Method+" "+request.URL.Path, changes, func() { answer = a.answer(request) })
