@@ -2,6 +2,7 @@ package console
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -84,6 +85,12 @@ func (c *Console) ask(ctx context.Context, prompt string, hidden bool) ([]byte, 
 		return nil, err
 	}
 	defer func() { _ = term.Restore(descriptor, state) }()
+	// This comes before the prompt, since a program or a paste can answer that at once.
+	if hidden {
+		if err := hideTyping(keyboard); err != nil {
+			return nil, err
+		}
+	}
 
 	release := c.Err.holdForPrompt()
 	defer release()
@@ -99,13 +106,8 @@ func (c *Console) ask(ctx context.Context, prompt string, hidden bool) ([]byte, 
 	}
 	replies := make(chan reply, 1)
 	go func() {
-		var r reply
-		if hidden {
-			r.text, r.err = term.ReadPassword(descriptor)
-		} else {
-			r.text, r.err = bufio.NewReader(keyboard).ReadBytes('\n')
-		}
-		replies <- r
+		line, err := bufio.NewReader(keyboard).ReadBytes('\n')
+		replies <- reply{bytes.TrimRight(line, "\r\n"), err}
 	}()
 	var r reply
 	select {
