@@ -141,6 +141,8 @@ func TestPlaybookRunsUnchangedAndLeavesNothingWhenItFails(t *testing.T) {
 			"-L", "44134:playbook/selector/app=helm,name=tiller:8080", "--", "ansible-playbook", dir+"/site.yml"),
 			2, "exec said tiller, the forward said tiller")
 		admin(t, "get", "configmaps", "-n", "playbook", "task-"+mode, "chart-"+mode)
-		expect.Equal(t, expect.OK(t, user.Script(t.Context(), "ss -Hltn sport = 44134; ls -A .local/state/belay/scopes")), "")
+		// An earlier test's serve has left its lock file, which is meant to stay.
+		const left = "ss -Hltn sport = 44134; find .local/state/belay/scopes -mindepth 1 ! -name 'serve-*.held'"
+		expect.Equal(t, expect.OK(t, user.Script(t.Context(), left)), "")
 	}
 }
