@@ -63,14 +63,11 @@ func TestControlPlanesLeaveOneByOneAndNoWriteIsLost(t *testing.T) {
 	plan := expect.OK(t, teardown(t, "node", "cp3", "--force", "--dry-run", "--verbose"), "the etcd member", "(cp3)", "path /var/lib/etcd/member",
 		"path /etc/kubernetes/pki/ca.key", "path /etc/kubernetes/manifests/etcd.yaml", "/etc/kubernetes/enc (secret: it holds the key that encrypts the cluster's Secrets)")
 	expect.Lacks(t, plan, "leadership")
-	expect.OK(t, teardown(t, "node", "cp3", "--force", "--yes"), "cp3: removing the etcd member", "removed  the etcd member")
-	expectMembers(t, "cp1 cp2")
-	expectClean(t, "cp3")
-	// Its API server is still listed for a while, and must not be taken for a controller that nobody named.
-	expect.OK(t, teardown(t, "cluster", "--dry-run"), "2 workers, then 2 control planes")
-	join(t, "cp3")
 	if isFull() {
+		removeAFollower(t)
 		leaveAStaleMember(t)
+	} else {
+		admin(t, "delete", "pod", "guest")
 	}
 
 	t.Log("the leader, with a kill once its member may be gone")
@@ -120,6 +117,16 @@ func TestControlPlanesLeaveOneByOneAndNoWriteIsLost(t *testing.T) {
 	expectClean(t, "cp2")
 	expectClean(t, "cp3")
 	checkWrites()
+}
+
+// removeAFollower has cp3 leave and join again. The leader's removal proves the same, and the handover too.
+func removeAFollower(t *testing.T) {
+	expect.OK(t, teardown(t, "node", "cp3", "--force", "--yes"), "cp3: removing the etcd member", "removed  the etcd member")
+	expectMembers(t, "cp1 cp2")
+	expectClean(t, "cp3")
+	// Its API server is still listed for a while, and must not be taken for a controller that nobody named.
+	expect.OK(t, teardown(t, "cluster", "--dry-run"), "2 workers, then 2 control planes")
+	join(t, "cp3")
 }
 
 // leaveAStaleMember deletes cp3's Node and resets its machine, and has it join again once its member is removed.

@@ -95,6 +95,7 @@ var stubborn = workload.Controller("DaemonSet", "stubborn", "", `nodeSelector: {
 	`containers: [{name: main, image: "lab.internal/busybox:1", command: [sleep, "2147483647"]}]`)
 
 func TestSameCommandFinishesAfterACutBastionAndAReboot(t *testing.T) {
+	onlyInFull(t, "it repeats the resumption that the kills prove, with two more ways to stop a run")
 	afterwards(t, "node1", removeData)
 	withWorkers(t)
 	expect.OK(t, lab.Apply(t.Context(), stubborn))

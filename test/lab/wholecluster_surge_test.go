@@ -56,49 +56,44 @@ func expectAllNew(t *testing.T, before, after []string) {
 
 const bootID = "{.status.nodeInfo.bootID}"
 
-// `make test-full` takes every worker each time, with apps that need 15 s. Otherwise one is rebooted, and the other replaced.
 func TestNoRequestFailsWhileWorkersAreRebootedAndReplaced(t *testing.T) {
+	onlyInFull(t, "it repeats with real traffic what the loopback tier proves with the real controllers")
 	withAddons(t)
-	startup, rebooted, replaced := time.Second, []string{"node1"}, []string{"node2"}
-	if isFull() {
-		startup, rebooted, replaced = 15*time.Second, []string{"node1", "node2"}, []string{"node1", "node2"}
-	}
-	apply(t, traffic.Manifests(startup, liveApps...))
+	workers := []string{"node1", "node2"}
+	apply(t, traffic.Manifests(15*time.Second, liveApps...))
 
-	boots := ofEach(t, rebooted, bootID)
+	boots := ofEach(t, workers, bootID)
 	expectNoRequestFails(t, func() {
-		result := expect.Exit(t, teardown(t, append([]string{"drain", "--reboot", "--surge", "--yes"}, rebooted...)...), 0,
+		result := expect.Exit(t, teardown(t, append([]string{"drain", "--reboot", "--surge", "--yes"}, workers...)...), 0,
 			"node1 is rebooted, and back at work")
 		t.Log(result.Output)
 	})
-	expectAllNew(t, boots, ofEach(t, rebooted, bootID))
+	expectAllNew(t, boots, ofEach(t, workers, bootID))
 	expect.Equal(t, admin(t, "get", "nodes", "-o", "jsonpath={.items[*].spec.unschedulable}"), "")
 
 	admin(t, "label", "node", "node2", "team=shop")
-	uids := ofEach(t, replaced, "{.metadata.uid}")
+	uids := ofEach(t, workers, "{.metadata.uid}")
 	expectNoRequestFails(t, func() {
 		// Only the tunnel lets this kubectl reach the cluster. The test does the joining, which needs root.
 		const then = `echo "join $BELAY_NODE at $BELAY_NODE_ADDRESS"; kubectl wait --timeout 4m --for create "node/$BELAY_NODE"`
 		process := workstation().Start(t.Context(),
-			teardownLine(append([]string{"node", "--surge", "--rolling", "--then", then, "--yes"}, replaced...))...)
-		for _, node := range replaced {
+			teardownLine(append([]string{"node", "--surge", "--rolling", "--then", then, "--yes"}, workers...))...)
+		for _, node := range workers {
 			expect.Output(t, process.Output, "join "+node+` at 10\.201\.0\.2\d`)
 			join(t, node)
 		}
 		t.Log(expect.Exit(t, process.Wait(), 0, "after a surge", "It has its labels and taints back").Output)
 	})
-	expectAllNew(t, uids, ofEach(t, replaced, "{.metadata.uid}"))
+	expectAllNew(t, uids, ofEach(t, workers, "{.metadata.uid}"))
 	expect.Equal(t, ofEach(t, []string{"node2"}, "{.metadata.labels.team}"), []string{"shop"})
 	admin(t, "label", "node", "node2", "team-")
 
-	if isFull() {
-		t.Log("the client does notice an outage")
-		node := admin(t, "get", "pods", "-l", "app=one", "-o", "jsonpath={.items[?(@.status.phase=='Running')].spec.nodeName}")
-		counts := whileAsking(t, func() {
-			expect.OK(t, teardown(t, "drain", node[:len("node1")], "--yes", "--disable-eviction"), "warning: the Deployment default/one")
-			admin(t, "rollout", "status", "--timeout", "3m", "deployment/one")
-		})
-		expect.Equal(t, counts["one"].Failed > 0, true)
-		expect.Equal(t, counts["two"].Failed, 0)
-	}
+	t.Log("the client does notice an outage")
+	node := admin(t, "get", "pods", "-l", "app=one", "-o", "jsonpath={.items[?(@.status.phase=='Running')].spec.nodeName}")
+	counts := whileAsking(t, func() {
+		expect.OK(t, teardown(t, "drain", node[:len("node1")], "--yes", "--disable-eviction"), "warning: the Deployment default/one")
+		admin(t, "rollout", "status", "--timeout", "3m", "deployment/one")
+	})
+	expect.Equal(t, counts["one"].Failed > 0, true)
+	expect.Equal(t, counts["two"].Failed, 0)
 }

@@ -121,22 +121,23 @@ func expectInOrder(t *testing.T, text string, parts ...string) {
 }
 
 func TestClusterTeardownResumesAfterAKillAtEveryStepEvenWithoutTheAPI(t *testing.T) {
+	onlyInFull(t, "it repeats with real kills what the flow's own test proves at every call")
 	takesTheClusterApart(t)
 	join(t, "cp2")
 	sums := useNode1(t)
 	command := []string{"cluster", "--confirm", clusterID(t), "--backup", "backups", "--parallel", "1"}
 	wake := suspendAfter(t, "cluster: recording", command...)
-	for _, line := range someOrAll(4,
+	for _, line := range []string{
 		"cluster: backing up", "cluster: releasing", "node2: cordoning", "cluster: recording",
 		"node1: stopping the kubelet", "node1: stopping containers", "node1: unmounting", "node1: deleting state", "node1: cleaning the network", "node2: verifying",
 		"cp2: stopping the kubelet", "cp2: stopping containers", "cp2: unmounting", "cp2: deleting state", "cp1: stopping containers",
-	) {
+	} {
 		killAt(t, line, command...)
 		expect.Contains(t, onWorkstation(t, "cat .kube/config"), "client-key-data")
 	}
 	reboot(t, "cp1")
 	expect.OK(t, teardown(t, append(command, "--dry-run")...), "from its record, since the API does not answer", "node1 is done")
-	for _, line := range someOrAll(2, "cp1: unmounting", "cp1: deleting state", "cp1: cleaning the network", "cluster: retiring") {
+	for _, line := range []string{"cp1: unmounting", "cp1: deleting state", "cp1: cleaning the network", "cluster: retiring"} {
 		killAt(t, line, command...)
 	}
 	expect.OK(t, teardown(t, command...), "torn down", "backup  ")

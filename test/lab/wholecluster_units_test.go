@@ -19,6 +19,7 @@ func expectUnitsStayDown(t *testing.T, host, units string) {
 }
 
 func TestHardWayClusterIsTornDownAndBuiltAgain(t *testing.T) {
+	onlyInFull(t, "it builds two more clusters of two controllers")
 	labHas = whoKnowsWhat
 	removeHosts(t, append(machines, "cp2")...)
 	build := func() { expect.OK(t, lab.Do(t.Context(), "hard-way", "cp1,cp2", "node1", "node2")) }
@@ -62,9 +63,7 @@ func TestHardWayClusterIsTornDownAndBuiltAgain(t *testing.T) {
 	expectClean(t, "cp2")
 	expect.Equal(t, on(t, "cp1", "cd /etc/etcd; etcdctl --cacert ca.crt --cert kube-api-server.crt --key kube-api-server.key member list | cut -d, -f3"), "cp1")
 
-	if isFull() {
-		restoreTheHardWay(t)
-	}
+	restoreTheHardWay(t)
 }
 
 // restoreTheHardWay repeats, for plain units, what the restore's own test proves for kubeadm.
