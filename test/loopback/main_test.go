@@ -77,6 +77,10 @@ type user struct {
 // newUser also makes the test parallel.
 func newUser(t *testing.T) *user {
 	t.Parallel()
+	return newSerialUser(t)
+}
+
+func newSerialUser(t *testing.T) *user {
 	u := &user{t: t, key: sshd.NewKey()}
 	u.bastion = u.startSSHD(u.key.Public)
 	var err error

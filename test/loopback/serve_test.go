@@ -38,7 +38,7 @@ func unusedAddress(t *testing.T) string {
 
 // These run one after the other: a saved port must stay free between two runs, and another serve could take it.
 func TestServe(t *testing.T) {
-	u := newUser(t).underRace()
+	t.Parallel()
 	for name, test := range map[string]func(*user){
 		"keeps its ports, so that a copy of its file keeps working": servesOnTheSamePorts,
 		"overwrites only what it wrote":                             overwritesOnlyItsOwn,
@@ -47,11 +47,7 @@ func TestServe(t *testing.T) {
 		"serves a command in its shell again after a restart":       healsANestedCommand,
 		"leaves out a current context that it cannot serve":         leavesOutTheCurrentContext,
 	} {
-		t.Run(name, func(t *testing.T) {
-			own := *u
-			own.t = t
-			test(&own)
-		})
+		t.Run(name, func(t *testing.T) { test(newSerialUser(t).underRace()) })
 	}
 }
 
@@ -103,7 +99,6 @@ func overwritesOnlyItsOwn(u *user) {
 	expect.Error(t, u.sh("kubectl-bastion serve --write-kubeconfig -"), 2, "never printed", "name a file")
 	expect.Equal(t, expect.OK(t, u.sh("cksum .kube/config own copied empty text")), before)
 	expect.Equal(t, cable.Dials(), 1)
-	u.sshConfig("Host bastion", " Port "+u.bastion.Port)
 }
 
 func servesAnotherShell(u *user) {
