@@ -38,7 +38,9 @@ func TestGoInstallOfAPublishedModuleNamesIt(t *testing.T) {
 			echo "$version" >"$versions/list"
 			echo "{\"Version\": \"$version\"}" >"$versions/$version.info"
 			cp go.mod "$versions/$version.mod"
-			git archive --prefix "$module@$version/" --output "$versions/$version.zip" HEAD
+			# A proxy leaves out the folders that are modules of their own.
+			nested=$(git ls-files '*/go.mod' | sed 's|^|:!|; s|/go.mod$||')
+			git archive --prefix "$module@$version/" --output "$versions/$version.zip" HEAD -- . $nested
 			go mod download
 			export GOPROXY="file://$work/proxy,file://$(go env GOMODCACHE)/cache/download" GOSUMDB=off
 			cd "$work"
