@@ -38,8 +38,7 @@ func Run(root *cobra.Command, con *console.Console, args []string, statusesOf fu
 
 	addVersionFlag(root, con)
 	root.SetOut(con.Out)
-	root.SetArgs(args)
-	command, err := root.ExecuteContextC(ctx)
+	command, err := execute(ctx, root, args)
 	con.Err.Status("")
 	statuses := statusesOf(command)
 	status := report(con.Err, command, statuses, err)
@@ -51,6 +50,15 @@ func Run(root *cobra.Command, con *console.Console, args []string, statusesOf fu
 		status = cmp.Or(status, statuses.LostOutput, statuses.Failure)
 	}
 	return int(status)
+}
+
+func execute(ctx context.Context, root *cobra.Command, args []string) (*cobra.Command, error) {
+	command, own, _ := root.Find(args) // cobra reports an unknown command itself
+	if err := refuseSwallowedFlag(command.Flags(), own); err != nil {
+		return command, err
+	}
+	root.SetArgs(args)
+	return root.ExecuteContextC(ctx)
 }
 
 // report prints the command's error, if it has one to print, and gives the exit status.
