@@ -52,8 +52,10 @@ Exit status: 0 done and verified; 1 stopped part-way; 2 bad usage; 3 refused.`,
 			if o.rolling {
 				o.goal = teardown.GoalReplace
 			}
-			if command.Flags().Changed("then") && strings.TrimSpace(o.then) == "" {
-				return cli.Usage(errors.New("the command of --then is empty"))
+			if command.Flags().Changed("then") {
+				if err := checkThen(command.Context(), o.then); err != nil {
+					return cli.Usage(err)
+				}
 			}
 			return p.runNode(command, &o, names)
 		},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -22,6 +23,22 @@ type thenCommand struct {
 	console *console.Console
 	text    string
 	scope   *tunnel.Scope
+}
+
+// checkThen finds a slip in the command before it costs a node.
+func checkThen(ctx context.Context, text string) error {
+	if strings.TrimSpace(text) == "" {
+		return errors.New("the command of --then is empty")
+	}
+	if err := checkShellCommand(ctx, text); err != nil {
+		return fmt.Errorf("the command of --then cannot run: %w", err)
+	}
+	return nil
+}
+
+func notAProgram(word string) error {
+	return cli.Hint(fmt.Errorf("%q is not a program", word),
+		"check its name and that it is executable; a script in this folder needs a path, as in ./rebuild.sh")
 }
 
 // open comes before the first change, so that a failure costs no node.
