@@ -39,6 +39,9 @@ func (p *plugin) misspelt(command *cobra.Command, first string) error {
 	err := cli.Usage(fmt.Errorf("%q must follow \"--\"", first))
 	switch command.Name() {
 	case "run":
+		if slices.Contains(kubectlVerbs, first) && !isOtherProgram(first) {
+			return cli.Hint(err, "run is for other programs; for kubectl's %s: kubectl bastion -- %s", first, rest)
+		}
 		const hint = "kubectl bastion run -- %s    or, for kubectl's own run: kubectl bastion -- run %[1]s"
 		return cli.Hint(err, hint, rest)
 	case "set":

@@ -78,7 +78,7 @@ func newStep(kind stepKind, target, message string, took time.Duration, err erro
 }
 
 var apiHints = map[code]string{
-	codeCAMismatch:     "if the cluster was rebuilt, get a new kubeconfig from it; if not, this is the wrong server",
+	codeCAMismatch:     "the cluster was rebuilt, or this is the wrong server; kubectl kubeconfig-audit tells which",
 	codeCAMissing:      "get a kubeconfig that has the cluster's CA",
 	codeCAInvalid:      "kubectl kubeconfig-audit names the damage, and may mend it",
 	codeCAExpired:      "get a new kubeconfig from the cluster",

@@ -117,6 +117,7 @@ func (p *plugin) readTrust(
 	default:
 		var fresh *kubeconfig.Config
 		fresh, err = p.read(command.Context(), from.file)
+		err = offerFromHost(err)
 		if _, invalid := errors.AsType[*kubeconfig.InvalidError](err); invalid {
 			err = cli.Hint(fmt.Errorf("--from cannot be loaded: %w", err), "fetch it again")
 		}

@@ -61,7 +61,7 @@ func noPathToImport(_ *cobra.Command, args []string) error {
 		return nil
 	}
 	return cli.Hint(cli.Usage(fmt.Errorf("import takes no PATH, and got %q", args[0])),
-		"name what to import with --from FILE, and the file to add it to with --kubeconfig FILE")
+		"name the source with --from-host DEST or --from FILE, and the file to add it to with --kubeconfig FILE")
 }
 
 func (p *plugin) checkImportFlags(command *cobra.Command, given importFlags) error {
@@ -112,6 +112,7 @@ func (p *plugin) runImport(command *cobra.Command, given importFlags) error {
 	} else {
 		request.Ways = finder.waysForFile
 		request.From, err = p.readDraft(ctx, given.file)
+		err = offerFromHost(err)
 	}
 	if err != nil {
 		return err

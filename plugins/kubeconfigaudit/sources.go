@@ -83,10 +83,20 @@ func readWith[Loaded any](
 	}
 	config, err := withDeadline(ctx, path, func() (*Loaded, error) { return fromFile(path) })
 	if errors.Is(err, kubeconfig.ErrNotFound) {
-		return nil, cli.Hint(fmt.Errorf("there is no file %q, and no such folder", path),
+		return nil, cli.Hint(fmt.Errorf("%w %q, and no such folder", errNoSuchPath, path),
 			"check the path; for a context, use --context NAME")
 	}
 	return config, err
+}
+
+var errNoSuchPath = errors.New("there is no file")
+
+// offerFromHost is for the value of --from, which may have been meant as a machine.
+func offerFromHost(err error) error {
+	if errors.Is(err, errNoSuchPath) {
+		return cli.Hint(err, "check the path; for a control plane's own kubeconfig, use --from-host DEST")
+	}
+	return err
 }
 
 // withDeadline gives up on a pipe that nobody writes to, since no read of one can be cancelled.

@@ -103,7 +103,8 @@ func (a *allowFlag) codes() ([]teardown.Code, error) {
 	for _, name := range a.typed {
 		if !slices.Contains(a.takes, teardown.Code(name)) {
 			err := cli.Usage(fmt.Errorf("--allow cannot accept %q", name))
-			return nil, cli.Hint(err, "it takes %s", strings.Join(codeNames(a.takes), ", "))
+			const hint = "it takes %s; a blocker's own hint names the flag that accepts it, if any does"
+			return nil, cli.Hint(err, hint, strings.Join(codeNames(a.takes), ", "))
 		}
 		codes = append(codes, teardown.Code(name))
 	}

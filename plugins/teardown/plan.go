@@ -46,7 +46,7 @@ func printPlan(out *console.Stream, plan *teardown.Plan, j job, level detail) {
 		out.Printf("Steps, in their order:\n")
 		out.Table(indent, stepRows(plan.Steps))
 	}
-	printWarnings(out, plan.Warnings)
+	printWarnings(out, plan)
 }
 
 // stepRows puts the steps that follow each other on one node together.
@@ -121,7 +121,7 @@ func planRows(node teardown.NodePlan, plan *teardown.Plan, j job, level detail) 
 	case j.skipHost:
 		rows.add("leave", "the machine as it is")
 	case machine == nil:
-		rows.add("clean", "the machine, once it can be read")
+		rows.add("clean", "the machine, once nothing blocks that")
 	default:
 		if machine.Cluster != "" {
 			rows.add("found", "a node of "+machine.Cluster)

@@ -60,6 +60,9 @@ Exit status: 0 done and verified; 1 stopped part-way, or leftovers were found;
 				return nil
 			}
 			err := cli.Usage(fmt.Errorf("%q is not a command", args[0]))
+			if args[0] == "reboot" {
+				return cli.Hint(err, "to drain a node and reboot it: kubectl teardown drain NAME --reboot")
+			}
 			if meant := cli.ClosestCommand(root, args[0]); meant != "" && meant != "node" {
 				return cli.Hint(err, "did you mean: kubectl teardown %s", meant)
 			}

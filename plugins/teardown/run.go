@@ -131,7 +131,7 @@ func (p *plugin) printJSON(r result, plan *teardown.Plan, summary teardown.Summa
 
 func (p *plugin) confirm(ctx context.Context, plan *teardown.Plan, j job) error {
 	if !p.asks() || plan.IsEmpty() {
-		printWarnings(p.Err, plan.Warnings)
+		printWarnings(p.Err, plan)
 		return nil
 	}
 	printPlan(p.Err, plan, j, p.detail())

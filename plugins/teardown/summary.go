@@ -31,7 +31,7 @@ func (p *plugin) printSummary(plan *teardown.Plan, summary teardown.Summary, j j
 		case teardown.StateAbsent:
 			printAbsent(out, node, outcome, j)
 		case teardown.StateStopped:
-			out.Printf("%s %s stopped at %s.\n", out.Bad("✗"), name, outcome.Step)
+			out.Printf("%s %s %s.\n", out.Bad("✗"), name, howFar(outcome.Step, j.goal))
 			printNotes(out, outcome.Notes)
 		case teardown.StateCordoned:
 			out.Printf("%s %s is cordoned, and nothing else was done to it.\n", out.Warn("!"), name)
@@ -72,6 +72,14 @@ func (p *plugin) printSummary(plan *teardown.Plan, summary teardown.Summary, j j
 	if slices.ContainsFunc(summary.Outcomes, func(o teardown.Outcome) bool { return o.State == teardown.StateDone }) {
 		printTime(out, took)
 	}
+}
+
+// howFar says where a node's run has stopped. For a node that is gone by then, the step's name would hide that.
+func howFar(step teardown.Step, goal teardown.Goal) string {
+	if goal == teardown.GoalReplace && (step == teardown.StepThen || step == teardown.StepAwaitNode) {
+		return "is torn down, and is not replaced yet"
+	}
+	return "stopped at " + string(step)
 }
 
 func printTime(out *console.Stream, took time.Duration) {

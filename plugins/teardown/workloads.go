@@ -7,10 +7,15 @@ import (
 	"github.com/kubectl-belay/belay/plugins/internal/console"
 )
 
-func printWarnings(out *console.Stream, warnings []teardown.Warning) {
-	for _, warning := range warnings {
+func printWarnings(out *console.Stream, plan *teardown.Plan) {
+	for _, warning := range plan.Warnings {
 		out.Printf("%s %s\n", out.Warn("warning:"), warning.Message)
 		out.Printf(indent+"hint: %s\n", warning.Hint)
+	}
+	isAway := func(node teardown.NodePlan) bool { return node.Away }
+	if away := slices.IndexFunc(plan.Nodes, isAway); away >= 0 && len(plan.Warnings) > 0 {
+		out.Printf("These warnings are for the cluster as it is now. Belay first waits for %s to come back, "+
+			"which may end them.\n", plan.Nodes[away].Name)
 	}
 }
 

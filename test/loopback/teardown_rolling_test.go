@@ -24,12 +24,13 @@ func (c *liveCluster) poolIsReplacedOneNodeAtATime(t *testing.T) {
 	const then = `echo "$BELAY_NODE $BELAY_NODE_ADDRESS $KUBECTL_BASTION_CONTEXT" >>log; ` +
 		`if rm fail 2>/dev/null; then exit 7; fi; kubectl create -f "$BELAY_NODE"`
 	const command = "node -l pool=roll --skip-host --surge --via bastion"
-	expect.Exit(t, u.start(command).Wait(), 3, "no-capacity")
+	expect.Exit(t, u.start(command).Wait(), 3, "no-capacity", "drain --reboot do, or --allow no-capacity")
 	expect.Exit(t, u.start(command, "--rolling", "--then", then, "--dry-run").Wait(), 0, "run     echo", "for a new Ready Node")
 
 	u.write("fail", "")
 	expect.Exit(t, u.start(command, "--rolling", "--then", then).Wait(), 1,
-		"roll-a stopped at then: the command of --then failed: exit status 7", "roll-b was not changed")
+		"roll-a stopped at then: the command of --then failed: exit status 7",
+		"roll-a is torn down, and is not replaced yet", "roll-b was not changed")
 	process := u.start(command, "--rolling", "--then", then)
 	expect.Output(t, process.Output, "roll-b: waiting for the new Node roll-new to be Ready")
 	expect.Equal(t, expect.OK(t, u.kubectl("get", "node", "roll-a", "-o", marks)), "shop big")

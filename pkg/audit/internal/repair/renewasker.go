@@ -88,7 +88,7 @@ func checkRenewable(verdict *diagnose.Verdict) error {
 	last := verdict.Findings[len(verdict.Findings)-1]
 	canHelp := (last.IsAboutTrust() || last.IsAboutCredential()) && last.Code != model.ClientCertDropped
 	if !canHelp {
-		return refuse(fmt.Errorf("no new certificate mends %s", last.Code), last.Hint)
+		return refuse(fmt.Errorf("the audit finds %s, and a new certificate would not help", last.Code), last.Hint)
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ func Open(folder string) (*Backup, error) {
 		return nil, errors.New("it is unfinished")
 	}
 	if _, err := os.Stat(filepath.Join(folder, indexName)); errors.Is(err, fs.ErrNotExist) {
-		return nil, errors.New("it has no " + indexName)
+		return nil, errNoIndex(folder)
 	}
 	index, err := Read(folder)
 	if err != nil {
@@ -43,6 +43,16 @@ func Open(folder string) (*Backup, error) {
 		b.Machines = append(b.Machines, contents)
 	}
 	return b, nil
+}
+
+// errNoIndex knows the usual slip: the folder that was given to backup, in place of the one that it made there.
+func errNoIndex(folder string) error {
+	inside, _ := fs.Glob(os.DirFS(folder), "*/"+indexName)
+	if len(inside) == 0 {
+		return errors.New("it has no " + indexName)
+	}
+	example := filepath.Join(folder, filepath.Dir(inside[len(inside)-1]))
+	return errors.New("it is a folder of backups, so name one of them, such as " + example)
 }
 
 // open takes a name from the index, which may lead nowhere but to a file in the backup's own folder.

@@ -71,7 +71,8 @@ func TestBackupThatIsPartialOrDamagedIsRefused(t *testing.T) {
 	}
 	for want, damage := range map[string]func(string) string{
 		"it is unfinished":      func(folder string) string { return folder + partial },
-		"it has no backup.json": filepath.Dir,
+		"it has no backup.json": func(string) string { return t.TempDir() },
+		"a folder of backups":   filepath.Dir,
 		"it is cut short":       edit("cp1.tar", func(content []byte) []byte { return content[:1024] }),
 		"its SHA-256":           edit("cp1.tar", func(content []byte) []byte { content[512]++; return content }),
 		"not a backup of":       edit(indexName, replace(`"version": 1`, `"version": 2`)),

@@ -120,11 +120,15 @@ type whyPending struct {
 	isTied       bool
 }
 
-func (e Eviction) pending() map[*corev1.Pod]whyPending {
-	addNode := "add a node that fits"
+func (e Eviction) howToMakeRoom() string {
 	if len(e.Going) > 1 {
-		addNode += ", or take one node at a time, as node --rolling does"
+		return "add a node that fits, or take one node at a time, as node --rolling and drain --reboot do"
 	}
+	return "add a node that fits"
+}
+
+func (e Eviction) pending() map[*corev1.Pod]whyPending {
+	addNode := e.howToMakeRoom()
 	pending := map[*corev1.Pod]whyPending{}
 	pods := ToPlace(e.Pods())
 	taken := map[workload.Ref][]*corev1.Node{}

@@ -110,11 +110,11 @@ func ToPlace(pods []*corev1.Pod) []*corev1.Pod {
 }
 
 // Capacity takes the pods of all the nodes that go, and the Nodes that stay.
-func Capacity(pods []*corev1.Pod, remaining []*corev1.Node, usage placement.Usage) []model.Blocker {
+func Capacity(e Eviction) []model.Blocker {
 	var blockers []model.Blocker
-	for _, homeless := range placement.Place(ToPlace(pods), remaining, usage) {
+	for _, homeless := range placement.Place(ToPlace(e.Pods()), e.Remaining, e.Usage) {
 		blockers = append(blockers, ofPod(model.NoCapacity, homeless.Pod, " fits no other node ("+homeless.Reason+")",
-			"add a node that fits, or --allow no-capacity")...)
+			e.howToMakeRoom()+", or --allow no-capacity")...)
 	}
 	return blockers
 }

@@ -183,7 +183,8 @@ func (r *run) whatIsLeft(listed []*corev1.Node) []string {
 	}
 	if len(others) > 0 {
 		notes = append(notes, "The cluster also lists "+strings.Join(others, ", ")+". A worker that still runs needs only "+
-			"a restart of its kubelet. For any other machine, delete its Node, and then join it again.")
+			"a restart of its kubelet. For any other machine, note its Node's labels and taints, delete the Node, "+
+			"and join it again.")
 	}
 	if r.from.Node != "" && !slices.Contains(r.from.Units, distro.KubeletUnit) {
 		notes = append(notes, "The machine was a Node too. Set up its kubelet and kube-proxy again, and enable them.")
