@@ -52,7 +52,7 @@ func asNewReader(t *testing.T) {
 		if conf := lab.On("cp1").Run(ctx, "cat", "/etc/kubernetes/admin.conf"); conf.Code == 0 {
 			expect.NoError(t, lab.WriteFile(".kube/config", conf.Stdout))
 		}
-		expect.OK(t, lab.Workstation.Script(ctx, "rm -rf .krew bin/kubectl-krew backups docs team *.kubeconfig rebuild.sh"))
+		expect.OK(t, lab.Workstation.Script(ctx, "rm -rf .krew bin/kubectl-krew backups docs team *.kubeconfig old-nodes.yaml rebuild.sh"))
 	}
 	reset(t.Context())
 	t.Cleanup(func() { reset(context.WithoutCancel(t.Context())) })
@@ -160,9 +160,7 @@ var arrangements = map[string]func(*testing.T){
 			workload.Controller("Deployment", "shop", "", workload.Preferring("node1")+", containers: ["+workload.Idle()+"]")))
 		admin(t, "rollout", "status", "--timeout", "3m", "deployment/shop")
 	},
-	"a script that joins a node": func(t *testing.T) {
-		onWorkstation(t, `printf '#!/bin/sh\nexec "%s" join "$BELAY_NODE"\n' "$1" >rebuild.sh; chmod +x rebuild.sh`, labs.Script())
-	},
+	"that script, with what the lab needs": writeRebuildScript,
 	"a new install, which leaves the kubeconfig alone": func(t *testing.T) {
 		onWorkstation(t, "cp .kube/config kept.kubeconfig")
 		install(t)
@@ -171,3 +169,17 @@ var arrangements = map[string]func(*testing.T){
 }
 
 func saveBastion(t *testing.T) { expect.OK(t, kubectl(t, "bastion", "set", "bastion")) }
+
+// writeRebuildScript takes the guide's own script. The lab's kernel fails a check of kubeadm's, and its pod network
+// has no DaemonSet.
+func writeRebuildScript(t *testing.T) {
+	_, script, _ := strings.Cut(readFile(t, "../../docs/guides/reboot-or-replace.md"), "```sh\n")
+	script, _, _ = strings.Cut(script, "```")
+	for _, node := range []string{"node1", "node2"} {
+		expect.OK(t, lab.On(node).Run(t.Context(), "cp", "/etc/cni/net.d/10-lab.conflist", "/var/tmp/"))
+	}
+	const forTheLab = "sudo install -D -t /etc/cni/net.d /var/tmp/10-lab.conflist && " +
+		"sudo $join --ignore-preflight-errors=SystemVerification"
+	expect.NoError(t, lab.WriteFile("rebuild.sh", strings.Replace(script, "sudo $join", forTheLab, 1)))
+	onWorkstation(t, "chmod +x rebuild.sh")
+}
