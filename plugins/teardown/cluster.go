@@ -96,13 +96,15 @@ func (p *plugin) runCluster(command *cobra.Command, o *clusterOptions) error {
 	local, isLocal := errors.AsType[*teardown.LocalError](err)
 	switch {
 	case errors.Is(err, teardown.ErrWrongID):
-		return cli.Hint(cli.Usage(fmt.Errorf("%s is not the ID of the cluster at %s (context %q); nothing was changed", p.id, target.Address(), target.Name)), "%s", way.complete(showClusterID))
+		const format = "%s is not the ID of the cluster at %s (context %q); nothing was changed"
+		err = fmt.Errorf(format, p.id, target.Address(), target.Name)
+		return cli.Hint(cli.Usage(err), "%s", way.complete(showClusterID))
 	case isLocal:
 		return cli.Hint(fmt.Errorf("%w; nothing was changed", local), "mend that, or add --keep-kubeconfig")
 	case errors.Is(err, teardown.ErrNoRecord):
 		return cli.Usage(noTarget)
 	case err != nil:
-		return way.completeError(access.explainAPI(target, err))
+		return way.completeError(offerHost(access.explainAPI(target, err)))
 	}
 	defer facts.Close()
 	return p.carryOut(ctx, teardown.NewPlan(facts), job{
@@ -173,4 +175,13 @@ func (a *access) routesBeside(selected *kubeconfig.Target) func(*kubeconfig.Targ
 		}
 		return way.Via.String(), a.router.Hosts(way), nil
 	}
+}
+
+// offerHost adds the way on for a cluster whose API will never answer again.
+func offerHost(err error) error {
+	hint := cli.HintOf(err)
+	if hint == "" {
+		return err
+	}
+	return cli.Hint(err, "%s; if the cluster is gone for good, clean each machine with kubectl teardown host DEST", hint)
 }

@@ -93,7 +93,7 @@ func TestOnlyThisClustersCredentialsAreRetiredAndUndoBringsThemBack(t *testing.T
 
 	server.Stop()
 	u.write("renewed", named("renewed", pki.Kubeconfig(server.URL(), server.CA, server.CA.Issue(pki.Request{Name: "of-the-next-cluster"}))))
-	expect.Error(t, u.kubectl("teardown", "cluster", "--confirm", "0123abcd"), 3, "cannot be used", "")
+	expect.Error(t, u.kubectl("teardown", "cluster", "--confirm", "0123abcd"), 3, "cannot be used", "kubectl teardown host DEST")
 	expect.Error(t, u.kubectl(append(command, "--context", "silent")...), 3, "cannot be used", "")
 	expect.Error(t, u.kubectl(append(command, "--backup", "late")...), 3, "backup-impossible: the teardown has gone too far", "without --backup")
 	expect.OK(t, u.kubectl(command...), "The cluster "+id+" is torn down", "install/auth", "~/namesake (it is another cluster's, and comes into force", "kubectl kubeconfig-audit undo")
