@@ -7,6 +7,7 @@ import (
 	"context"
 	"net"
 	"os/exec"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -29,19 +30,29 @@ func Start(ctx context.Context, command *exec.Cmd, ready string) (*Daemon, error
 	}
 	command.SysProcAttr.Setsid = true
 	tieToParent(command.SysProcAttr)
-	if err := command.Start(); err != nil {
+	started := make(chan error)
+	go d.run(started)
+	if err := <-started; err != nil {
 		return nil, err
 	}
-	go func() {
-		_ = command.Wait()
-		d.Log.End()
-		close(d.exited)
-	}()
 	if _, err := d.Log.Await(ctx, ready); err != nil {
 		d.Stop()
 		return nil, err
 	}
 	return d, nil
+}
+
+func (d *Daemon) run(started chan<- error) {
+	// Linux ties the server's life to the thread that starts it, and some tests end the thread that they are given.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	err := d.command.Start()
+	started <- err
+	if err == nil {
+		_ = d.command.Wait()
+	}
+	d.Log.End()
+	close(d.exited)
 }
 
 // Stop kills the server.
