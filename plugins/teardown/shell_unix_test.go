@@ -10,7 +10,8 @@ import (
 func TestCommandsThatShCanRunPassTheCheckWithoutRunning(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("HOME", ".")
-	if err := os.WriteFile("rebuild.sh", []byte("#!/bin/sh\ntouch ran\n"), 0o700); err != nil {
+	err := os.WriteFile("rebuild.sh", []byte("#!/bin/sh\ntouch ran\n"), 0o700) //nolint:gosec // it must be executable
+	if err != nil {
 		t.Fatal(err)
 	}
 	for _, text := range []string{
