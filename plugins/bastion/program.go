@@ -8,9 +8,9 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"runtime"
 
 	"github.com/kubectl-belay/belay/internal/cause"
+	"github.com/kubectl-belay/belay/internal/pinned"
 	"github.com/kubectl-belay/belay/plugins/internal/cli"
 )
 
@@ -62,19 +62,11 @@ func (p program) command(args, environ []string) *exec.Cmd {
 
 func start(command *exec.Cmd) (*process, error) {
 	p := &process{command: command, exited: make(chan struct{})}
-	started := make(chan error)
-	go func() {
+	err := pinned.Start(command, func() {
 		defer close(p.exited)
-		// Linux ties the child's life to the thread that started it.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err := command.Start()
-		started <- err
-		if err == nil {
-			p.err = command.Wait()
-		}
-	}()
-	if err := <-started; err != nil {
+		p.err = command.Wait()
+	})
+	if err != nil {
 		return nil, cannotRun(command.Args[0], err)
 	}
 	return p, nil

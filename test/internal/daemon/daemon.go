@@ -7,10 +7,10 @@ import (
 	"context"
 	"net"
 	"os/exec"
-	"runtime"
 	"syscall"
 	"time"
 
+	"github.com/kubectl-belay/belay/internal/pinned"
 	"github.com/kubectl-belay/belay/test/internal/shell"
 )
 
@@ -30,9 +30,7 @@ func Start(ctx context.Context, command *exec.Cmd, ready string) (*Daemon, error
 	}
 	command.SysProcAttr.Setsid = true
 	tieToParent(command.SysProcAttr)
-	started := make(chan error)
-	go d.run(started)
-	if err := <-started; err != nil {
+	if err := pinned.Start(command, d.wait); err != nil {
 		return nil, err
 	}
 	if _, err := d.Log.Await(ctx, ready); err != nil {
@@ -42,15 +40,8 @@ func Start(ctx context.Context, command *exec.Cmd, ready string) (*Daemon, error
 	return d, nil
 }
 
-func (d *Daemon) run(started chan<- error) {
-	// Linux ties the server's life to the thread that starts it, and some tests end the thread that they are given.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	err := d.command.Start()
-	started <- err
-	if err == nil {
-		_ = d.command.Wait()
-	}
+func (d *Daemon) wait() {
+	_ = d.command.Wait()
 	d.Log.End()
 	close(d.exited)
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/kubectl-belay/belay/internal/capped"
+	"github.com/kubectl-belay/belay/internal/pinned"
 )
 
 const (
@@ -82,20 +83,14 @@ func Start(command *exec.Cmd, options Options) (*Process, error) {
 		defer reader.Close()
 		_, _ = io.Copy(io.MultiWriter(&p.stderr, options.Stderr), reader)
 	}()
-	started := make(chan error)
-	go p.run(started)
-	return p, <-started
-}
-
-func (p *Process) run(started chan<- error) {
-	defer close(p.exited)
-	runtime.LockOSThread() // Linux ties the child's life to the thread that started it
-	defer runtime.UnlockOSThread()
-	err := p.command.Start()
-	started <- err
-	if err == nil {
+	err = pinned.Start(command, func() {
+		defer close(p.exited)
 		p.wait()
+	})
+	if err != nil {
+		return nil, err
 	}
+	return p, nil
 }
 
 // Exited is closed once the program has ended.
@@ -124,7 +119,7 @@ func (p *Process) Said() string {
 
 // Output is for a program that only answers a question, such as `ssh -G`. On Linux it does not outlive `kill -9`.
 func Output(command *exec.Cmd) ([]byte, error) {
-	runtime.LockOSThread()
+	runtime.LockOSThread() // Linux ties the child's life to the thread that started it
 	defer runtime.UnlockOSThread()
 	tie(command)
 	command.WaitDelay = drainTime
