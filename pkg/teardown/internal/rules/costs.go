@@ -41,6 +41,8 @@ type Costs struct {
 	Surgeable map[workload.Ref]bool
 	// Surged are the pods that are expected to be.
 	Surged []*corev1.Pod
+	// unplaced are the pods that fit none of the nodes that stay.
+	unplaced []placement.Homeless
 }
 
 // Interrupted gives the pods that an eviction would cut off: those at stake, but for the Jobs that are waited for.
@@ -64,7 +66,8 @@ func (e Eviction) Costs() Costs {
 	costs := Costs{
 		Homeless: map[workload.Ref]bool{}, Tied: map[workload.Ref]bool{}, Surgeable: map[workload.Ref]bool{},
 	}
-	pending := e.pending()
+	costs.unplaced = placement.Place(ToPlace(e.Pods()), e.Remaining, e.Usage)
+	pending := e.pending(costs.unplaced)
 	groups := workload.Group(ToPlace(e.Pods()))
 	for _, ref := range workload.Sorted(groups) {
 		if ref.Serves() {
@@ -127,12 +130,11 @@ func (e Eviction) howToMakeRoom() string {
 	return "add a node that fits"
 }
 
-func (e Eviction) pending() map[*corev1.Pod]whyPending {
+func (e Eviction) pending(unplaced []placement.Homeless) map[*corev1.Pod]whyPending {
 	addNode := e.howToMakeRoom()
 	pending := map[*corev1.Pod]whyPending{}
-	pods := ToPlace(e.Pods())
 	taken := map[workload.Ref][]*corev1.Node{}
-	for _, p := range pods {
+	for _, p := range ToPlace(e.Pods()) {
 		if !placement.KeepsApart(p) {
 			continue
 		}
@@ -143,7 +145,7 @@ func (e Eviction) pending() map[*corev1.Pod]whyPending {
 			pending[p] = whyPending{reason: "its anti-affinity leaves it no node", hint: addNode}
 		}
 	}
-	for _, homeless := range placement.Place(pods, e.Remaining, e.Usage) {
+	for _, homeless := range unplaced {
 		pending[homeless.Pod] = whyPending{reason: "it fits no other node (" + homeless.Reason + ")", hint: addNode}
 	}
 	for _, n := range e.Going {

@@ -15,7 +15,6 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/drain"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/inventory"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/model"
-	"github.com/kubectl-belay/belay/pkg/teardown/internal/placement"
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/workload"
 )
 
@@ -109,10 +108,10 @@ func ToPlace(pods []*corev1.Pod) []*corev1.Pod {
 	})
 }
 
-// Capacity takes the pods of all the nodes that go, and the Nodes that stay.
-func Capacity(e Eviction) []model.Blocker {
+// Capacity blocks each pod for which the eviction's costs found no room.
+func Capacity(e Eviction, costs Costs) []model.Blocker {
 	var blockers []model.Blocker
-	for _, homeless := range placement.Place(ToPlace(e.Pods()), e.Remaining, e.Usage) {
+	for _, homeless := range costs.unplaced {
 		blockers = append(blockers, ofPod(model.NoCapacity, homeless.Pod, " fits no other node ("+homeless.Reason+")",
 			e.howToMakeRoom()+", or --allow no-capacity")...)
 	}

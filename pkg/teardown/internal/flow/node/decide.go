@@ -85,7 +85,7 @@ func (s Snapshot) nodesBlockers(costs rules.Costs) []model.Blocker {
 	}
 	return slices.Concat(blockers, s.staleBlockers(), ofControlPlanes,
 		rules.Budgets(s.pods(), s.Budgets, s.Policy, costs),
-		rules.Capacity(s.eviction()))
+		rules.Capacity(s.eviction(), costs))
 }
 
 func (s Snapshot) nodeBlockers(n inventory.Node) []model.Blocker {
