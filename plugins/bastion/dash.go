@@ -53,7 +53,7 @@ func firstArgument(flags *pflag.FlagSet, args []string) int {
 		if !strings.HasPrefix(args[at], "-") {
 			return at
 		}
-		flag, width := flagAt(flags, args[at])
+		flag, width := cli.FlagAt(flags, args[at])
 		if flag == nil {
 			break
 		}
@@ -62,26 +62,10 @@ func firstArgument(flags *pflag.FlagSet, args []string) int {
 	return -1
 }
 
-// flagAt gives the flag that a word names, if any, and the number of words that it takes.
-func flagAt(flags *pflag.FlagSet, word string) (flag *pflag.Flag, width int) {
-	var hasValue bool
-	if long, isLong := strings.CutPrefix(word, "--"); isLong {
-		long, _, hasValue = strings.Cut(long, "=")
-		flag = flags.Lookup(long)
-	} else if len(word) > 1 && word[0] == '-' {
-		hasValue = len(word) > 2
-		flag = flags.ShorthandLookup(word[1:2])
-	}
-	if flag == nil || hasValue || flag.NoOptDefVal != "" {
-		return flag, 1
-	}
-	return flag, 2
-}
-
 // takeSSHFlags finds those of the plugin's flags that are typed at the end by habit, and that kubectl lacks.
 func takeSSHFlags(flags *pflag.FlagSet, args []string) (own, rest []string) {
 	for len(args) > 0 && args[0] != "--" {
-		flag, width := flagAt(flags, args[0])
+		flag, width := cli.FlagAt(flags, args[0])
 		isOwn := flag != nil && (flag.Name == "via" || flag.Name == "mode" || strings.HasPrefix(flag.Name, "ssh-"))
 		if isOwn && width <= len(args) {
 			own = append(own, args[:width]...)

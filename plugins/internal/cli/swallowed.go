@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -15,7 +16,9 @@ func refuseSwallowedFlag(flags *pflag.FlagSet, args []string) error {
 	var refusal error
 	// The real parse reports any other mistake.
 	_ = scratch.ParseAll(args, func(flag *pflag.Flag, value string) error {
-		if next := flagNamedBy(flags, value); next != nil {
+		next, _ := FlagAt(flags, value)
+		isExplicit := slices.Contains(args, "--"+flag.Name+"="+value)
+		if next != nil && !isExplicit {
 			refusal = Usage(fmt.Errorf("--%s needs a value, and got the flag --%s", flag.Name, next.Name))
 		}
 		return refusal
@@ -23,13 +26,18 @@ func refuseSwallowedFlag(flags *pflag.FlagSet, args []string) error {
 	return refusal
 }
 
-func flagNamedBy(flags *pflag.FlagSet, word string) *pflag.Flag {
-	word, _, _ = strings.Cut(word, "=")
-	if name, isLong := strings.CutPrefix(word, "--"); isLong {
-		return flags.Lookup(name)
+// FlagAt gives the flag that a word names, if any, and the number of words that it takes.
+func FlagAt(flags *pflag.FlagSet, word string) (flag *pflag.Flag, width int) {
+	var hasValue bool
+	if long, isLong := strings.CutPrefix(word, "--"); isLong {
+		long, _, hasValue = strings.Cut(long, "=")
+		flag = flags.Lookup(long)
+	} else if len(word) > 1 && word[0] == '-' {
+		hasValue = len(word) > 2
+		flag = flags.ShorthandLookup(word[1:2])
 	}
-	if letter, isShort := strings.CutPrefix(word, "-"); isShort && len(letter) == 1 {
-		return flags.ShorthandLookup(letter)
+	if flag == nil || hasValue || flag.NoOptDefVal != "" {
+		return flag, 1
 	}
-	return nil
+	return flag, 2
 }
