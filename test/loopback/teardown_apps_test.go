@@ -19,6 +19,8 @@ func TestAppsUnderTheRealControllers(t *testing.T) {
 		t.Run("PlanNamesEveryCost", c.planNamesEveryCost)
 		t.Run("SurgeKeepsOneReplicaUpUnderAnyBudget", c.surgeKeepsOneReplicaUpUnderAnyBudget)
 		t.Run("StoppedSurgeIsUndoneAndAKilledOneFinished", c.stoppedSurgeIsUndoneAndAKilledOneFinished)
+		t.Run("KilledSurgeDoesNotHideThatTheBudgetNeedsAnother", c.killedSurgeDoesNotHideThatTheBudgetNeedsAnother)
+		t.Run("FailedPodDoesNotHideThatABudgetNeverAllows", c.failedPodDoesNotHideThatABudgetNeverAllows)
 		t.Run("SurgeThatAQuotaRefusesIsUndoneAtOnce", c.surgeThatAQuotaRefusesIsUndoneAtOnce)
 		t.Run("JobIsWaitedFor", c.jobIsWaitedFor)
 	})
@@ -213,6 +215,36 @@ func (c *liveCluster) stoppedSurgeIsUndoneAndAKilledOneFinished(t *testing.T) {
 	expect.Exit(t, process.Wait(), 0, "1 Ready on undo-b, after a surge")
 	u.awaitReady(1)
 	u.expectOutages("web", 0)
+}
+
+func (c *liveCluster) killedSurgeDoesNotHideThatTheBudgetNeedsAnother(t *testing.T) {
+	u := c.newTenant(t, "floor", "a", "b")
+	u.run(2, u.app("Deployment", "web", "replicas: 2,", ""), liveBudget("web", "minAvailable: 2"))
+	u.await(`test "$(kubectl get pdb web -o jsonpath='{.status.currentHealthy}')" = 2`)
+	u.pause(true)
+	const command = "drain floor-a --surge"
+	process := u.start(command)
+	expect.Output(t, process.Output, "which keeps serving meanwhile .* is starting on floor-b")
+	expect.NoError(t, process.Signal(syscall.SIGKILL))
+	process.Wait()
+	u.await(`test "$(kubectl get pdb web -o jsonpath='{.status.expectedPods}')" = 3`)
+
+	expect.Exit(t, u.start("drain floor-a --dry-run").Wait(), 3, "can never allow its eviction")
+	process = u.start(command)
+	expect.Output(t, process.Output, "which keeps serving meanwhile")
+	u.pause(false)
+	expect.Exit(t, process.Wait(), 0, "2 Ready on floor-b, after a surge")
+	u.expectOutages("web", 0)
+}
+
+func (c *liveCluster) failedPodDoesNotHideThatABudgetNeverAllows(t *testing.T) {
+	u := c.newTenant(t, "failed", "a", "b")
+	u.run(1, u.app("Deployment", "web", "", ""), liveBudget("web", "minAvailable: 1"))
+	first := expect.OK(t, u.kubectl("get", "pods", "-o", "jsonpath={.items[0].metadata.name}"))
+	u.patchStatus("pod", first, `{"phase":"Failed","conditions":[{"type":"Ready","status":"False"}]}`)
+	u.await(`test "$(kubectl get pdb web -o jsonpath='{.status.currentHealthy} {.status.expectedPods}')" = '1 2'`)
+	node := expect.OK(t, u.kubectl("get", "pods", "-o", "jsonpath={.items[?(@.status.phase=='Running')].spec.nodeName}"))
+	expect.Exit(t, u.start("drain --dry-run", node).Wait(), 3, "can never allow its eviction", "hint: --surge")
 }
 
 func (c *liveCluster) surgeThatAQuotaRefusesIsUndoneAtOnce(t *testing.T) {

@@ -20,9 +20,33 @@ func BudgetsOf(pod *corev1.Pod, budgets []*policyv1.PodDisruptionBudget) []*poli
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(budgets), func(budget *policyv1.PodDisruptionBudget) bool {
-		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
-		return budget.Namespace != pod.Namespace || err != nil || !selector.Matches(labels.Set(pod.Labels))
+		return !selects(budget, pod)
 	})
+}
+
+func selects(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
+	if budget.Namespace != pod.Namespace {
+		return false
+	}
+	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+	return err == nil && selector.Matches(labels.Set(pod.Labels))
+}
+
+// DiscountIfReplaced takes a pod that has a successor out of the pods that its budgets expect. A budget whose
+// minAvailable is a number counts every pod that it selects, and so would seem to have one to spare.
+func DiscountIfReplaced(pod *corev1.Pod, budgets []*policyv1.PodDisruptionBudget) {
+	isOver := pod.DeletionTimestamp != nil || Finished(pod)
+	// A StatefulSet makes the successor only once the pod has gone, so there the count is right.
+	isReplaced := IsSurged(pod) || isOver && ControllerKind(pod) == "ReplicaSet"
+	if !isReplaced {
+		return
+	}
+	for _, budget := range budgets {
+		least := budget.Spec.MinAvailable
+		if least != nil && least.Type == intstr.Int && budget.Status.ExpectedPods > 0 && selects(budget, pod) {
+			budget.Status.ExpectedPods--
+		}
+	}
 }
 
 // NeverAllows says whether the budget would refuse the pod's eviction even with all of its pods

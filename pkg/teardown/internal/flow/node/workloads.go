@@ -27,6 +27,7 @@ func (f *Flow) readOtherPods(ctx context.Context, pods []*corev1.Pod) error {
 	err := kubeapi.EachItem(ctx, f.api.Client.CoreV1().Pods("").List, func(p *corev1.Pod) {
 		f.Usage.Add(p)
 		f.Census.Add(p)
+		drain.DiscountIfReplaced(p, f.Budgets)
 	})
 	return f.Denied.Tolerate(err, "list pods")
 }
