@@ -19,6 +19,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/drain"
 )
 
 const clusterUID = "0c6e8f0e-7a53-4d0c-8a49-5f3d9a7c1b20"
@@ -145,8 +147,9 @@ func (a *fakeAPI) node(name string) *corev1.Node {
 	return found
 }
 
+// hasPodOn passes over the pods that a drain leaves.
 func (a *fakeAPI) hasPodOn(node string) bool {
-	return slices.ContainsFunc(a.pods, func(p *corev1.Pod) bool { return p.Spec.NodeName == node })
+	return slices.ContainsFunc(a.pods, func(p *corev1.Pod) bool { return p.Spec.NodeName == node && !drain.Stays(p) })
 }
 
 func values[T any](pointers []*T) []T {

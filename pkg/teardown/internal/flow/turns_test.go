@@ -130,6 +130,33 @@ func TestNodeThatDoesNotComeBackStopsTheRunAndItsRerun(t *testing.T) {
 	})
 }
 
+func daemonPod(name, node string) *corev1.Pod {
+	p := managedPod(name+"-"+node, node)
+	p.OwnerReferences[0].Kind, p.OwnerReferences[0].Name = "DaemonSet", name
+	return p
+}
+
+// A machine can be back before anyone has missed it, and its kubelet may report the Node before the pods.
+func TestPodThatWasReadyBeforeTheRebootDoesNotCountUntilItsKubeletReportsIt(t *testing.T) {
+	inFakeTime(t, func(t *testing.T) {
+		w := pool(t)
+		ingress := daemonPod("ingress", "node1")
+		ingress.Status.ContainerStatuses = []corev1.ContainerStatus{{ContainerID: "containerd://before"}}
+		w.api.pods = append(w.api.pods, ingress)
+		node1, node2 := w.machines["node1"], w.machines["node2"]
+		for _, run := range []string{"run", "rerun"} {
+			_, err := w.finish(rebootCommand)
+			if !strings.HasPrefix(fmt.Sprint(err), "node1 stopped at await-workloads: timed out") || node2.reboots > 0 {
+				t.Fatalf("the %s got %v, with %d reboots of node2", run, err, node2.reboots)
+			}
+		}
+		ingress.Status.ContainerStatuses[0].ContainerID = "containerd://after"
+		if _, err := w.finish(rebootCommand); err != nil || node1.reboots != 1 || node2.reboots != 1 {
+			t.Errorf("got %v, after %d and %d reboots", err, node1.reboots, node2.reboots)
+		}
+	})
+}
+
 func TestNoNodeIsReplacedTwiceAndEachGetsItsMarksBack(t *testing.T) {
 	inFakeTime(t, func(t *testing.T) {
 		start := func() *world {
@@ -299,9 +326,7 @@ func TestPlanWarnsOfADaemonSetThatIsReadyNowhereElse(t *testing.T) {
 		w := pool(t)
 		for name, nodes := range map[string][]string{"ingress": {"node1"}, "logs": {"node1", "node2"}} {
 			for _, on := range nodes {
-				p := managedPod(name+"-"+on, on)
-				p.OwnerReferences[0].Kind, p.OwnerReferences[0].Name = "DaemonSet", name
-				w.api.pods = append(w.api.pods, p)
+				w.api.pods = append(w.api.pods, daemonPod(name, on))
 			}
 		}
 		var warned []string

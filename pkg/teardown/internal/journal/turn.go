@@ -47,6 +47,8 @@ type Turn struct {
 	Labels       map[string]string   `json:"labels,omitempty"`
 	Taints       []corev1.Taint      `json:"taints,omitempty"`
 	Workloads    []workload.Strength `json:"workloads,omitempty"`
+	// Containers are the IDs of those that a reboot ends: the Ready DaemonSet pods'.
+	Containers []string `json:"containers,omitempty"`
 	// Known are the UIDs of all the Nodes then.
 	Known []string `json:"known,omitempty"`
 }

@@ -83,7 +83,7 @@ func TestPendingPodIsWaitedForOnceANodeCouldTakeIt(t *testing.T) {
 		{NoRoom, false, false}, {AnotherNode, false, true}, {AnotherNode, true, false}, {SameNode, true, true},
 	} {
 		before := []workload.Strength{{Ref: workload.Of(&pending), Ready: 1, Homeless: true, Tied: c.tied}}
-		if waitingFor, err := Unrecovered(t.Context(), api.client(), before, c.room); err != nil || (waitingFor != "") != c.wantsWait {
+		if waitingFor, err := Unrecovered(t.Context(), api.client(), before, nil, c.room); err != nil || (waitingFor != "") != c.wantsWait {
 			t.Errorf("%+v waits for %q: %v", c, waitingFor, err)
 		}
 	}

@@ -124,6 +124,11 @@ func (s Snapshot) newTurn(n inventory.Node) *journal.Turn {
 	}
 	if s.Goal == model.GoalReboot {
 		turn.BootID = n.Machine.BootID
+		for _, pod := range rules.ReadyDaemons(n.Pods) {
+			for _, container := range pod.Status.ContainerStatuses {
+				turn.Containers = append(turn.Containers, container.ContainerID)
+			}
+		}
 		return turn
 	}
 	turn.Labels = n.Object.Labels

@@ -145,7 +145,7 @@ func (r *rotation) awaitWorkloads(ctx context.Context, turn *journal.Turn, repor
 		if r.Policy.IgnoreReplacements {
 			return "", nil
 		}
-		return throughSilence(keepup.Unrecovered(ctx, r.latest.api.Client, turn.Workloads, room))
+		return throughSilence(keepup.Unrecovered(ctx, r.latest.api.Client, turn.Workloads, turn.Containers, room))
 	})
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil {
 		return &model.HintError{Err: err, Hint: keepup.SlowReplacement}
