@@ -93,7 +93,8 @@ func TestGuestWithItsOwnKernel(t *testing.T) {
 		joinGuestWithVolumes(t)
 		authoriseKubeProxy(t, guest)
 		apply(t, "{apiVersion: v1, kind: Service, metadata: {name: disks}, spec: {type: NodePort, selector: {app: disks}, ports: [{port: 80, nodePort: 30081}]}}")
-		runKubeProxy(t, guest, "ipvs", "ipvsadm -Ln | grep -A1 10.201.0.24:30081 | grep 10.244.; iptables-save | grep KUBE-IPVS-FILTER")
+		// A sync makes the chains first, then the services and the sets, and the chains' rules last.
+		runKubeProxy(t, guest, "ipvs", "ipvsadm -Ln | grep -A1 10.201.0.24:30081 | grep 10.244.; iptables-save | grep -e '-A KUBE-IPVS-FILTER'")
 		on(t, guest, dummyLinks)
 		const volume = "/var/lib/kubelet/plugins/kubernetes.io/csi/driver/0/globalmount"
 		foreign := on(t, guest, "mkdir -p $1; mount --bind /srv $1; losetup --find --show $1/other", volume)

@@ -69,7 +69,7 @@ func ServiceSets() []string {
 // The default range of NodePorts.
 const firstNodePort, lastNodePort = 30000, 32767
 
-// Services picks those of kube-proxy and kube-router. listed are the lines of ServiceSets. The doubtful ones may
+// Services picks those of kube-proxy and kube-router. listed are the members of ServiceSets. The doubtful ones may
 // be keepalived's or the administrator's, and so are left for a reboot.
 //
 // A Service's own addresses are on a dummy link, though a virtual IP may be there too. Its NodePort is on the
@@ -84,13 +84,15 @@ func Services(all []VirtualService, links []Link, listed []string) (ours, doubtf
 	for _, service := range all {
 		address := service.Address.Addr().String()
 		member := fmt.Sprintf("%s,%s:%d", address, service.Protocol, service.Address.Port())
+		// kube-proxy makes a service before it lists it, and may have been stopped in between.
+		isAddressListed := slices.ContainsFunc(listed, func(m string) bool { return strings.HasPrefix(m, address+",") })
 		switch {
 		case slices.Contains(routers, address), slices.Contains(proxys, address) && slices.Contains(listed, member):
 			ours = append(ours, service)
 			for _, server := range service.servers {
 				endpoints[server] = true
 			}
-		case slices.Contains(proxys, address) && len(listed) == 0, service.mark != "" && len(routers) > 0:
+		case slices.Contains(proxys, address) && !isAddressListed, service.mark != "" && len(routers) > 0:
 			doubtful = append(doubtful, service)
 		default:
 			others = append(others, service)

@@ -73,6 +73,11 @@ UDP  [fd00:0000:0000:0000:0000:0000:0000:000a]:0035 rr
 	if got != "[tcp 10.96.0.1:443 tcp 10.96.0.2:80 tcp 10.201.0.100:443 udp [fd00::a]:53 tcp 10.201.0.24:30080 udp 10.201.0.24:8080] [tcp 10.201.0.100:30081]" {
 		t.Error(got)
 	}
+	// kube-proxy makes a service before it lists it, and may be stopped in between.
+	unlisted := slices.DeleteFunc(slices.Clone(listed), func(member string) bool { return member == "10.96.0.1,tcp:443" })
+	if _, doubtful := Services(ParseIPVS(table), append(links, card...), unlisted); fmt.Sprint(doubtful) != "[tcp 10.96.0.1:443 tcp 10.201.0.100:30081]" {
+		t.Errorf("after half a sync, %v are named", doubtful)
+	}
 	if ours, doubtful := Services(ParseIPVS(table), card, nil); len(ours)+len(doubtful) > 0 {
 		t.Errorf("without kube-proxy, %v would go and %v be named", ours, doubtful)
 	}

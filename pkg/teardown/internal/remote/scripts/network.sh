@@ -104,10 +104,10 @@ list_ip_sets() {
   ipset list -name 2>/dev/null || :
 }
 
-# read_ip_sets NAME...
+# read_ip_sets NAME...: prints their members. A number in a set's header could pass for a port.
 read_ip_sets() {
   for name; do
-    ipset list "$name" 2>/dev/null || :
+    ipset list "$name" 2>/dev/null | sed '1,/^Members:/d' || :
   done
 }
 
