@@ -215,11 +215,15 @@ func TestSilentControlMasterIsLeftForALoginOfOurOwn(t *testing.T) {
 
 func TestCtrlZAndFgKeepTheTunnel(t *testing.T) {
 	u := newUser(t)
-	s := &session{Terminal: u.With("PS1=prompt>", "SCRIPT="+askOnRequest).OnTerminal(t.Context(), "bash", "--norc", "-i"), t: t}
+	// The script reads the terminal only after fg. It may stop later than the plugin, and would take a key meant for bash.
+	const script = "mkfifo resumed; echo waiting; cat resumed; " + askOnRequest
+	s := &session{Terminal: u.With("PS1=prompt>", "SCRIPT="+script).OnTerminal(t.Context(), "bash", "--norc", "-i"), t: t}
 	s.await("prompt>").Type(`kubectl bastion run --via bastion -- sh -c "$SCRIPT"` + "\n")
-	s.await("running").Type("\x1a")
+	s.await("waiting").Type("\x1a")
 	s.await(`(?s)Stopped.*prompt>`).Type("fg; exit\n")
-	s.await(`(?s)fg; exit.*kubectl bastion`).expectReach(true)
+	s.await(`(?s)fg; exit.*kubectl bastion`)
+	expect.OK(t, u.sh("echo >resumed"))
+	s.await("running").expectReach(true)
 	expect.Equal(t, s.quit(), []int{0, 0})
 }
 
