@@ -79,20 +79,24 @@ func Services(all []VirtualService, links []Link, listed []string) (ours, doubtf
 	if len(proxys)+len(routers) == 0 {
 		return nil, nil
 	}
+	listedAddresses := map[string]bool{}
+	for _, member := range listed {
+		address, _, _ := strings.Cut(member, ",")
+		listedAddresses[address] = true
+	}
 	var others []VirtualService
 	endpoints := map[netip.AddrPort]bool{}
 	for _, service := range all {
 		address := service.Address.Addr().String()
 		member := fmt.Sprintf("%s,%s:%d", address, service.Protocol, service.Address.Port())
-		// kube-proxy makes a service before it lists it, and may have been stopped in between.
-		isAddressListed := slices.ContainsFunc(listed, func(m string) bool { return strings.HasPrefix(m, address+",") })
 		switch {
 		case slices.Contains(routers, address), slices.Contains(proxys, address) && slices.Contains(listed, member):
 			ours = append(ours, service)
 			for _, server := range service.servers {
 				endpoints[server] = true
 			}
-		case slices.Contains(proxys, address) && !isAddressListed, service.mark != "" && len(routers) > 0:
+		// kube-proxy makes a service before it lists it, and may have been stopped in between.
+		case slices.Contains(proxys, address) && !listedAddresses[address], service.mark != "" && len(routers) > 0:
 			doubtful = append(doubtful, service)
 		default:
 			others = append(others, service)
