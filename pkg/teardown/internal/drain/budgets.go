@@ -37,7 +37,7 @@ func selects(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
 func DiscountIfReplaced(pod *corev1.Pod, budgets []*policyv1.PodDisruptionBudget) {
 	isOver := pod.DeletionTimestamp != nil || Finished(pod)
 	// A StatefulSet makes the successor only once the pod has gone, so there the count is right.
-	isReplaced := IsSurged(pod) || isOver && ControllerKind(pod) == "ReplicaSet"
+	isReplaced := IsSurged(pod) || isOver && ControllerKind(pod) == ReplicaSet
 	if !isReplaced {
 		return
 	}

@@ -10,6 +10,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// The kinds of controller that are treated in a way of their own.
+const (
+	Deployment  = "Deployment"
+	ReplicaSet  = "ReplicaSet"
+	StatefulSet = "StatefulSet"
+	DaemonSet   = "DaemonSet"
+	Job         = "Job"
+)
+
 // Name is NAMESPACE/NAME.
 func Name(object metav1.Object) string { return object.GetNamespace() + "/" + object.GetName() }
 
@@ -19,7 +28,7 @@ func ControllerKind(pod *corev1.Pod) string {
 		return controller.Kind
 	}
 	if IsSurged(pod) {
-		return "Deployment"
+		return Deployment
 	}
 	return ""
 }
@@ -30,7 +39,7 @@ const SurgedLabel = "belay/surged"
 // SurgedFrom gives the name of such a pod's Deployment.
 func SurgedFrom(pod *corev1.Pod) (deployment string, isSurged bool) {
 	for _, owner := range pod.OwnerReferences {
-		if owner.Kind == "Deployment" && pod.Labels[SurgedLabel] != "" {
+		if owner.Kind == Deployment && pod.Labels[SurgedLabel] != "" {
 			return owner.Name, true
 		}
 	}
@@ -44,7 +53,7 @@ func IsSurged(pod *corev1.Pod) bool {
 }
 
 // Stays is true of DaemonSet and mirror pods. Evicting them is no use: they go with the machine.
-func Stays(pod *corev1.Pod) bool { return IsMirror(pod) || ControllerKind(pod) == "DaemonSet" }
+func Stays(pod *corev1.Pod) bool { return IsMirror(pod) || ControllerKind(pod) == DaemonSet }
 
 // IsMirror says that the pod only shows a static one.
 func IsMirror(pod *corev1.Pod) bool {

@@ -215,7 +215,7 @@ func (k *Keeper) missingReplacement(
 	if progress := startingPod(pods, k.plan.Homeless[ref]); progress != "" {
 		return progress, nil
 	}
-	if slices.ContainsFunc(pods, workload.IsStarting) || isStranded && ref.Kind == workload.StatefulSet {
+	if slices.ContainsFunc(pods, workload.IsStarting) || isStranded && ref.Kind == drain.StatefulSet {
 		return "", nil
 	}
 	wanted, known, err := k.reader.Wanted(ctx, ref)

@@ -78,9 +78,9 @@ func (t *Tally) Summarise(ctx context.Context, client kubernetes.Interface) []mo
 		switch {
 		case ref.Kind == workload.Pod:
 			w.State, w.Message = model.WorkloadGone, "nothing recreates it"
-		case ref.Kind == workload.Job && e.cutShort:
+		case ref.Kind == drain.Job && e.cutShort:
 			w.State, w.Message = model.WorkloadCutShort, "it was cut short, and runs again if its backoffLimit allows"
-		case ref.Kind == workload.Job:
+		case ref.Kind == drain.Job:
 			w.State, w.Message = model.WorkloadEnded, "its pod ran to its end"
 		case failure != nil:
 			w.State, w.Message = model.WorkloadUnknown, "its pods could not be read"

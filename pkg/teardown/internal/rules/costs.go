@@ -66,9 +66,10 @@ func (e Eviction) Costs() Costs {
 	costs := Costs{
 		Homeless: map[workload.Ref]bool{}, Tied: map[workload.Ref]bool{}, Surgeable: map[workload.Ref]bool{},
 	}
-	costs.unplaced = placement.Place(ToPlace(e.Pods()), e.Remaining, e.Usage)
-	pending := e.pending(costs.unplaced)
-	groups := workload.Group(ToPlace(e.Pods()))
+	toPlace := ToPlace(e.Pods())
+	costs.unplaced = placement.Place(toPlace, e.Remaining, e.Usage)
+	pending := e.pending(toPlace, costs.unplaced)
+	groups := workload.Group(toPlace)
 	for _, ref := range workload.Sorted(groups) {
 		if ref.Serves() {
 			e.addOutage(&costs, ref, groups[ref], pending)
@@ -109,7 +110,7 @@ func (e Eviction) addDaemonOutages(costs *Costs) {
 // ReadyDaemons gives the Ready pods of DaemonSets.
 func ReadyDaemons(pods []*corev1.Pod) []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(p *corev1.Pod) bool {
-		return drain.ControllerKind(p) != workload.DaemonSet || !drain.IsServing(p)
+		return drain.ControllerKind(p) != drain.DaemonSet || !drain.IsServing(p)
 	})
 }
 
@@ -130,11 +131,11 @@ func (e Eviction) howToMakeRoom() string {
 	return "add a node that fits"
 }
 
-func (e Eviction) pending(unplaced []placement.Homeless) map[*corev1.Pod]whyPending {
+func (e Eviction) pending(toPlace []*corev1.Pod, unplaced []placement.Homeless) map[*corev1.Pod]whyPending {
 	addNode := e.howToMakeRoom()
 	pending := map[*corev1.Pod]whyPending{}
 	taken := map[workload.Ref][]*corev1.Node{}
-	for _, p := range ToPlace(e.Pods()) {
+	for _, p := range toPlace {
 		if !placement.KeepsApart(p) {
 			continue
 		}

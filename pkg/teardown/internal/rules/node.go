@@ -64,7 +64,7 @@ func Unfenced(n inventory.Node) []model.Blocker {
 		return nil
 	}
 	for _, p := range n.Pods {
-		if drain.ControllerKind(p) == "StatefulSet" && !drain.Finished(p) {
+		if drain.ControllerKind(p) == drain.StatefulSet && !drain.Finished(p) {
 			name := drain.Name(p)
 			return one(model.NodeUnfenced, n.Name, name, n.Name+" is not Ready, and may still be running "+name, hint)
 		}

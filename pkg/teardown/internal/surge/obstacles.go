@@ -33,9 +33,9 @@ func (o Obstacles) Of(ref workload.Ref) string {
 	switch {
 	case isExamined:
 		return obstacle
-	case ref.Kind == workload.StatefulSet:
+	case ref.Kind == drain.StatefulSet:
 		return "a StatefulSet's pod has a fixed name, so two cannot run"
-	case ref.Kind == workload.Deployment:
+	case ref.Kind == drain.Deployment:
 		return "it has a Ready pod on a node that stays"
 	}
 	return "only a Deployment can be"

@@ -112,12 +112,12 @@ func release(
 		content, err := json.Marshal(record{recordVersion, now.Labels[workload.HashLabel], *replicaSet, ready})
 		// With an owner, the pod goes if the Deployment does, and no GitOps controller prunes it.
 		owner := metav1.OwnerReference{
-			APIVersion: "apps/v1", Kind: workload.Deployment, Name: deployment.Name, UID: deployment.UID,
+			APIVersion: "apps/v1", Kind: drain.Deployment, Name: deployment.Name, UID: deployment.UID,
 		}
 		return patch{
 			Labels:      map[string]*string{workload.HashLabel: nil, drain.SurgedLabel: new("true")},
 			Annotations: map[string]*string{annotation: new(string(content))},
-			Owners:      append(ownersBut(now, workload.ReplicaSet), owner),
+			Owners:      append(ownersBut(now, drain.ReplicaSet), owner),
 		}, err
 	})
 	if errors.Is(err, errGone) {
@@ -150,7 +150,7 @@ func Undo(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) (un
 		return patch{
 			Labels:      map[string]*string{workload.HashLabel: &r.Hash, drain.SurgedLabel: nil},
 			Annotations: map[string]*string{annotation: nil},
-			Owners:      append(ownersBut(now, workload.Deployment), r.ReplicaSet),
+			Owners:      append(ownersBut(now, drain.Deployment), r.ReplicaSet),
 		}, err
 	})
 	if errors.Is(err, errGone) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/kubectl-belay/belay/pkg/internal/kubeapi"
+	"github.com/kubectl-belay/belay/pkg/teardown/internal/drain"
 )
 
 // listLifetime lets the pods of one drain, which ask at the same moment, share a list.
@@ -75,13 +76,13 @@ func (r *Reader) Wanted(ctx context.Context, ref Ref) (pods int, known bool, err
 func (r *Reader) replicas(ctx context.Context, ref Ref) (replicas *int32, err error) {
 	apps, options := r.client.AppsV1(), metav1.GetOptions{}
 	switch ref.Kind {
-	case Deployment:
+	case drain.Deployment:
 		found, err := apps.Deployments(ref.Namespace).Get(ctx, ref.Name, options)
 		return found.Spec.Replicas, err
-	case ReplicaSet:
+	case drain.ReplicaSet:
 		found, err := apps.ReplicaSets(ref.Namespace).Get(ctx, ref.Name, options)
 		return found.Spec.Replicas, err
-	case StatefulSet:
+	case drain.StatefulSet:
 		found, err := apps.StatefulSets(ref.Namespace).Get(ctx, ref.Name, options)
 		return found.Spec.Replicas, err
 	}

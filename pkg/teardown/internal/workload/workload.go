@@ -15,16 +15,8 @@ import (
 	"github.com/kubectl-belay/belay/pkg/teardown/internal/drain"
 )
 
-// The kinds that are treated in a way of their own.
-const (
-	Deployment  = "Deployment"
-	ReplicaSet  = "ReplicaSet"
-	StatefulSet = "StatefulSet"
-	DaemonSet   = "DaemonSet"
-	Job         = "Job"
-	// Pod is the kind of a pod that has no controller.
-	Pod = "Pod"
-)
+// Pod is the kind of a pod that has no controller.
+const Pod = "Pod"
 
 // HashLabel ties a pod to one of its Deployment's ReplicaSets.
 const HashLabel = appsv1.DefaultDeploymentUniqueLabelKey
@@ -42,12 +34,12 @@ func (r Ref) Object() string { return r.Namespace + "/" + r.Name }
 func (r Ref) String() string { return "the " + r.Kind + " " + r.Object() }
 
 // Serves is false of the kinds that nothing keeps Ready.
-func (r Ref) Serves() bool { return r.Kind != Job && r.Kind != Pod }
+func (r Ref) Serves() bool { return r.Kind != drain.Job && r.Kind != Pod }
 
 // Of asks the API nothing: a ReplicaSet's name is its Deployment's, and the hash.
 func Of(pod *corev1.Pod) Ref {
 	if deployment, isSurged := drain.SurgedFrom(pod); isSurged {
-		return Ref{Deployment, pod.Namespace, deployment}
+		return Ref{drain.Deployment, pod.Namespace, deployment}
 	}
 	owner := metav1.GetControllerOf(pod)
 	if owner == nil || drain.IsMirror(pod) {
@@ -55,12 +47,13 @@ func Of(pod *corev1.Pod) Ref {
 	}
 	// OpenKruise, for one, has a StatefulSet of its own.
 	kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
-	if slices.Contains([]string{Deployment, ReplicaSet, StatefulSet}, kind.Kind) && kind.Group != appsv1.GroupName {
+	appsKinds := []string{drain.Deployment, drain.ReplicaSet, drain.StatefulSet}
+	if slices.Contains(appsKinds, kind.Kind) && kind.Group != appsv1.GroupName {
 		return Ref{kind.String(), pod.Namespace, owner.Name}
 	}
 	name, hasHash := strings.CutSuffix(owner.Name, "-"+pod.Labels[HashLabel])
-	if owner.Kind == ReplicaSet && hasHash {
-		return Ref{Deployment, pod.Namespace, name}
+	if owner.Kind == drain.ReplicaSet && hasHash {
+		return Ref{drain.Deployment, pod.Namespace, name}
 	}
 	return Ref{owner.Kind, pod.Namespace, owner.Name}
 }
@@ -107,7 +100,7 @@ type Strength struct {
 
 // IsRunningJob is true of a Job's pod that has work left.
 func IsRunningJob(pod *corev1.Pod) bool {
-	return Of(pod).Kind == Job && !drain.Finished(pod) && pod.DeletionTimestamp == nil
+	return Of(pod).Kind == drain.Job && !drain.Finished(pod) && pod.DeletionTimestamp == nil
 }
 
 // IsStarting is true of a pod that is meant to become Ready, and is not.

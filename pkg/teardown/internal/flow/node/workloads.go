@@ -38,7 +38,7 @@ func (f *Flow) readSurges(ctx context.Context) (err error) {
 	pods := slices.DeleteFunc(rules.ToPlace(f.pods()), func(p *corev1.Pod) bool {
 		ref := workload.Of(p)
 		mayHelp := len(f.Census.Outside(ref, chosen)) == 0 || rules.BudgetNeedsSurge(p, f.Budgets)
-		return ref.Kind != workload.Deployment || !drain.IsServing(p) || !mayHelp
+		return ref.Kind != drain.Deployment || !drain.IsServing(p) || !mayHelp
 	})
 	f.Obstacles, err = surge.Examine(ctx, f.api.Client, pods, f.Policy.Surge)
 	if apierrors.IsForbidden(err) {
