@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -104,10 +105,13 @@ func Tier(pod *corev1.Pod) int64 {
 
 // evictAll goes from the lowest tier up, so that what other pods depend on goes last.
 func (d *Drain) evictAll(ctx context.Context, pods []*corev1.Pod, version string) error {
+	// The watch has ended by the time that the next step begins.
+	var watching sync.WaitGroup
+	defer watching.Wait()
 	ctx, stopWatching := context.WithCancel(ctx)
 	defer stopWatching()
 	left := newRemaining(pods)
-	go left.follow(ctx, d.Client, d.Node, version)
+	watching.Go(func() { left.follow(ctx, d.Client, d.Node, version) })
 
 	tiers := map[int64][]*corev1.Pod{}
 	for _, pod := range pods {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -129,9 +130,11 @@ func (e Evictor) withDrain(
 		return act(ctx, d)
 	}
 	watched, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	go e.watchForSilence(watched, job.Node.Object, stop)
+	var watching sync.WaitGroup
+	watching.Go(func() { e.watchForSilence(watched, job.Node.Object, stop) })
 	err := act(watched, d)
+	stop(nil)
+	watching.Wait()
 	silent, died := errors.AsType[wentSilent](context.Cause(watched))
 	if err == nil || !died {
 		return err
